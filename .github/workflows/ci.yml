@@ -16,5 +16,6 @@ jobs:
           python-version: |
             3.10
             3.11
+            3.12
             3.13
       - run: .ci/run
