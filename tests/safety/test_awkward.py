@@ -316,4 +316,4 @@ def test_an_array_can_be_resized_in_place(notebook):
     report = notebook.compare("values.resize(6)\nfor _ in range(5):\n    step(values)")
 
     assert notebook["values"].tolist() == [0, 1, 2, 3, 0, 0]
-    assert "resize `values`" in report.skipped
+    assert "resize an array in place" in report.skipped

@@ -59,7 +59,7 @@ def test_under_a_memory_cap_the_cell_runs_and_the_rehearsal_is_skipped(notebook)
     finally:
         resource.setrlimit(resource.RLIMIT_AS, limits)
 
-    assert "A snapshot would need 480 MB" in report.skipped
+    assert "memory limit" in report.skipped
     assert notebook["large"][0] == 2
 
 
@@ -96,18 +96,6 @@ def test_a_long_set_up_is_not_rehearsed(notebook):
         "before its first step"
         in notebook.compare("import time\ntime.sleep(0.5)\n" + LOOP, "--budget 0.2").skipped
     )
-
-
-def test_with_op_determinism_a_reshuffled_dataset_is_not_rehearsed(notebook):
-    notebook.run("data = tf.data.Dataset.range(5).shuffle(5, seed=1)\nstep = tf.function(lambda x: x + 1)")
-    cell = "for item in data:\n    step(item)"
-
-    assert any("read `data` too" in notice for notice in notebook.compare(cell).notices)
-    notebook.run("tf.config.experimental.enable_op_determinism()")
-    try:
-        assert "Op determinism is on" in notebook.compare(cell).skipped
-    finally:
-        notebook.run("from tensorflow.python.framework import config; config.disable_op_determinism()")
 
 
 @pytest.mark.parametrize("magic", ["%%tfcompare -q", "%%tfprofile -q", "%tfwatch on"])

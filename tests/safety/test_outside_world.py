@@ -64,18 +64,22 @@ GO_ON = [
     "tf.train.Checkpoint(v=variable).save(name)",
     "tf.saved_model.save(tf.train.Checkpoint(v=variable), 'saved'); tf.saved_model.load('saved')",
     "shutil.rmtree(os.makedirs((folder := tempfile.mkdtemp()) + '/a/b') or folder)",
-]
-STOP = [
-    "os.rename('kept/' + name, name)",
+    "os.rename('kept/' + name, name); assert open(name).read() == 'old'",
     "shutil.move('kept/' + name, name)",
     "os.close(os.open(name, os.O_CREAT))",
+    "os.makedirs(name); open(name + '/a', 'w').close(); assert os.listdir(name) == ['a']",
+    "tf.io.TFRecordWriter(name).close(); list(tf.data.TFRecordDataset(name))",
+    "tf.io.write_file(name, 'new'); assert tf.io.read_file(name) == 'new'",
+    "point = tf.train.Checkpoint(v=variable); point.restore(tf.train.CheckpointManager(point, name, 1).save()).assert_consumed()",
+    "model = tf.keras.Sequential([tf.keras.Input((1,)), tf.keras.layers.Dense(1)]); model.save(name + '.keras'); tf.keras.models.load_model(name + '.keras')",
+]
+STOP = [
     "os.truncate('kept/' + name, 0)",
     "os.symlink('kept', name)",
     "os.system('touch ' + name)",
     "subprocess.run(['touch', name])",
     "import sqlite3; sqlite3.connect(name).execute('create table t (a)')",
-    "tf.io.TFRecordWriter(name).close(); list(tf.data.TFRecordDataset(name))",
-    "tf.io.write_file(name, 'new'); tf.io.read_file(name)",
+    "import ctypes; ctypes.CDLL(None).creat(name.encode(), 0o600)",
     "tf.print('new', output_stream='file://' + name)",
     "import threading; thread = threading.Thread(target=lambda: open(name, 'w').close()); thread.start(); thread.join()",
 ]

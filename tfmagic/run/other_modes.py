@@ -45,6 +45,8 @@ def rehearse_other_modes(
             raise CannotRehearse(f"The rehearsal was stopped, because {ENDLESS}.")
         if run.stopped and not run.steps and not _is_a_result(outcome.recording, real.recording):
             raise CannotRehearse(f"The rehearsal ended before its first step, because {run.stopped}.")
+        if plan.mode != "eager" and not (run.error or run.stopped or outcome.has_run_a_graph):
+            raise CannotRehearse("The step could not be made a graph, so there is nothing to compare it with.")
         if plan.cell is not rehearser.cell and (changing := _keeps_changing(outcome.recording)):
             raise CannotRehearse(
                 f"The step was tried as a `tf.function`, but `{changing}` would build a new graph on every "
@@ -81,11 +83,11 @@ def _was_spared_work(real: Run, rehearsed: Run) -> bool:
 
 
 def _timed_again(rehearser: Rehearser, real: Run) -> Recording | None:
-    """A rehearsal in the real run's mode, if that is faster than the real run was. Raises CannotRehearse."""
+    """A rehearsal in the real run's mode, if that run had a head start or a cache. Raises CannotRehearse."""
     warm = rehearser.rehearse(Plan(rehearser.cell, finish_within=0.0)).recording
     if warm.run.steady_step_seconds is None:
         raise CannotRehearse(f"{_HEAD_START}, so there is no fair comparison.")
-    if not lead_per_step(warm.run, real):
+    if not lead_per_step(warm.run, real) and not rehearser.filled_a_cache:
         return None
     rehearser.notices.append(f"{_HEAD_START}. So both modes were rehearsed, and those two are compared.")
     return warm

@@ -1,52 +1,152 @@
-"""Lets a rehearsal draw eager random numbers without advancing the streams that later cells will draw from.
+"""Lets a rehearsal draw random numbers without advancing the streams that later cells will draw from.
 
-A stateful op keeps a Philox counter in a cached C++ kernel, which cannot be rewound. The stateless op with
-the same key and counter gives the same numbers, and keeps nothing.
+A stateful op keeps a Philox counter in a cached C++ kernel, which cannot be rewound. So a rehearsal never
+runs one of those kernels: it takes the op's stateless twin, or has TensorFlow make another kernel.
 """
 
 import collections
+import functools
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import AnyCallable, Patches
 
+# With the same key and counter, these give the same numbers.
 _STATELESS = {
     "RandomUniform": "StatelessRandomUniformV2",
     "RandomStandardNormal": "StatelessRandomNormalV2",
     "TruncatedNormal": "StatelessTruncatedNormalV2",
     "RandomUniformInt": "StatelessRandomUniformIntV2",
+    "RandomShuffle": "StatelessShuffle",
 }
 _PHILOX = 1
 _COUNTS_PER_ELEMENT = 256
+_salts = itertools.count(0x5EED)
 
 
-def guard_draws(patches: Patches) -> None:
-    tf = internals.tensorflow()
-    if not tf:
+def guard_draws(patches: Patches, on_draw: Callable[[], object]) -> None:
+    if not internals.tensorflow():
         return
-    drawn: collections.Counter[tuple[object, ...]] = collections.Counter()
-
-    def around(original: AnyCallable) -> AnyCallable:
-        def draw(context: Any, op: str, name: Any, shape: Any, *rest: Any) -> Any:
-            bounds, rest = (rest[:2], rest[2:]) if op == "RandomUniformInt" else ((), rest)
-            attributes = dict(zip(rest[::2], rest[1::2], strict=True))
-            key, stream = (int(attributes.pop(seed) or 0) % 2**64 for seed in ("seed", "seed2"))
-            kernel = (op, key, stream, *attributes.values())
-            counter = tf.constant([drawn[kernel], stream], tf.uint64)
-            inputs = (shape, tf.constant([key], tf.uint64), counter, tf.constant(_PHILOX), *bounds)
-            result = original(
-                context,
-                _STATELESS[op],
-                name,
-                *inputs,
-                *(each for item in attributes.items() for each in item),
-            )
-            drawn[kernel] += _COUNTS_PER_ELEMENT * result.shape.num_elements()
-            return result
-
-        return lambda *args: draw(*args) if args[1] in _STATELESS else original(*args)
-
-    api = internals.module("pywrap_tfe")
-    patches.wrap(api, "TFE_Py_FastPathExecute", around)
+    api, salt = internals.module("pywrap_tfe"), next(_salts)
+    patches.wrap(api, "TFE_Py_FastPathExecute", functools.partial(_sparing_ops, salt, on_draw))
+    patches.wrap(api, "TFE_Py_Execute", functools.partial(_sparing_graphs, salt, on_draw))
     # Setting a seed clears the kernels, and with them the streams of functions that were traced earlier.
     patches.set(api, "TFE_ContextClearCaches", lambda _: None)
+
+
+def seed_if_unseeded() -> None:
+    """Call after guard_draws, which keeps this from clearing kernels. The snapshot puts the seed back."""
+    if internals.tensorflow() and internals.context()._seed is None:
+        internals.context()._set_global_seed(0)
+
+
+def pin_draws(patches: Patches) -> None:
+    """Each random op gives the same numbers on every call, in a new graph as in eager mode."""
+    tf, generated = internals.tensorflow(), internals.module("ops.gen_random_ops")
+    twins = {
+        "random_uniform": ("StatelessRandomUniform", "shape", "dtype"),
+        "random_standard_normal": ("StatelessRandomNormal", "shape", "dtype"),
+        "truncated_normal": ("StatelessTruncatedNormal", "shape", "dtype"),
+        "random_uniform_int": ("StatelessRandomUniformInt", "shape", "minval", "maxval"),
+        "multinomial": ("StatelessMultinomial", "logits", "num_samples", "output_dtype"),
+    }
+
+    def pinned(op: str, *names: str) -> AnyCallable:
+        def draw(*args: Any, **kwargs: Any) -> Any:
+            given = dict(zip(names, args, strict=False)) | kwargs
+            return getattr(tf.raw_ops, op)(
+                seed=[1, 2], **{key: given[key] for key in names if given.get(key) is not None}
+            )
+
+        return draw
+
+    for name, twin in twins.items():
+        patches.set(generated, name, pinned(*twin))
+
+
+@functools.cache
+def _seeded_ops() -> frozenset[str]:
+    """Those with a stream in their kernel. A dataset's stream is elsewhere, and is rewound."""
+    definitions = filter(
+        None, map(internals.module("framework.op_def_registry").get, dir(internals.tensorflow().raw_ops))
+    )
+    return frozenset(
+        op.name
+        for op in definitions
+        if op.is_stateful and any(attribute.name == "seed2" for attribute in op.attr)
+    )
+
+
+def _sparing_ops(salt: int, on_draw: Callable[[], object], original: AnyCallable) -> AnyCallable:
+    tf, seeded = internals.tensorflow(), _seeded_ops()
+    drawn: collections.Counter[tuple[object, ...]] = collections.Counter()
+
+    def draw(context: Any, op: str, name: Any, first: Any, *rest: Any) -> Any:
+        on_draw()
+        if not hasattr(tf.raw_ops, _STATELESS.get(op, "-")):
+            return original(context, op, name, first, *_salted(rest, salt))
+        bounds, rest = (rest[:2], rest[2:]) if op == "RandomUniformInt" else ((), rest)
+        attributes = dict(zip(rest[::2], rest[1::2], strict=True))
+        key, stream = (int(attributes.pop(seed) or 0) % 2**64 for seed in ("seed", "seed2"))
+        kernel = (op, key, stream, *attributes.values())
+        counter = tf.constant([drawn[kernel], stream], tf.uint64)
+        inputs = (first, tf.constant([key], tf.uint64), counter, tf.constant(_PHILOX), *bounds)
+        result = original(context, _STATELESS[op], name, *inputs, *itertools.chain(*attributes.items()))
+        is_shuffle = op == "RandomShuffle" and result.shape.rank
+        # A shuffle draws once for each row but one, and four draws are one count.
+        drawn[kernel] += (
+            (result.shape[0] + 2) // 4 if is_shuffle else _COUNTS_PER_ELEMENT * result.shape.num_elements()
+        )
+        return result
+
+    return lambda *args: draw(*args) if args[1] in seeded else original(*args)
+
+
+def _salted(attributes: tuple[Any, ...], salt: int) -> tuple[Any, ...]:
+    """Another second seed makes another kernel."""
+    at = 1 + next(index for index, each in enumerate(attributes) if type(each) is str and each == "seed2")
+    return *attributes[:at], int(attributes[at] or 0) ^ salt, *attributes[at + 1 :]
+
+
+def _sparing_graphs(salt: int, on_draw: Callable[[], object], original: AnyCallable) -> AnyCallable:
+    """An older graph that draws is set up anew, with streams of its own, when it gets another config."""
+    seeded, first_new = {op.encode() for op in _seeded_ops()}, internals.next_number()
+
+    @functools.cache
+    def is_older_and_draws(name: str) -> bool:
+        number = name.rpartition("_")[2]
+        return not (number.isdigit() and int(number) > first_new) and _draws(name, set())
+
+    @functools.cache
+    def other_config(written: bytes) -> bytes:
+        config = internals.tensorflow().compat.v1.ConfigProto.FromString(written)
+        config.experimental.session_metadata.name = f"rehearsal {salt}"
+        return bytes(config.SerializeToString())
+
+    def execute(
+        context: Any, device: Any, op: str | bytes, inputs: Any, attributes: Any, outputs: Any
+    ) -> Any:
+        if op in seeded:
+            on_draw()
+            attributes = _salted(attributes, salt)
+        elif type(op) is str and is_older_and_draws(op):
+            on_draw()
+            given = dict(zip(attributes[::2], attributes[1::2], strict=True))
+            given["config_proto"] = other_config(given.get("config_proto") or b"")
+            attributes = tuple(itertools.chain(*given.items()))
+        return original(context, device, op, inputs, attributes, outputs)
+
+    return execute
+
+
+def _draws(function: str, seen: set[str]) -> bool:
+    if function in seen or not internals.context().has_function(function):
+        return False
+    seen.add(function)
+    for node in internals.context().get_function_def(function).node_def:
+        callees = (each.name for value in node.attr.values() for each in (value.func, *value.list.func))
+        if node.op in _seeded_ops() or any(_draws(name, seen) for name in callees if name):
+            return True
+    return False

@@ -84,11 +84,15 @@ def variable_bytes(variable: Any) -> int:
     )
 
 
+def handle_of(variable: Any) -> Any:
+    """Symbolic, or None, for a variable of a `tf.Graph`, whose values are in a session."""
+    return vars(variable).get("_handle")
+
+
 def read_variable(variable: Any) -> Any:
     """On the CPU this shares the variable's memory, which TensorFlow copies before it next writes to it."""
     tf = internals.tensorflow()
-    handle = variable.handle
-    if not hasattr(handle, "numpy"):
+    if not hasattr(handle := handle_of(variable), "numpy"):
         return None
     try:
         with tf.device(handle.device):
@@ -164,12 +168,13 @@ def captured_variables(concrete: Any) -> list[Any]:
         return []
 
 
+def python_callbacks(graph: Any) -> list[Any]:
+    """What its `tf.py_function` and `tf.numpy_function` ops call."""
+    return list(getattr(graph, "_py_funcs_used_in_graph", ()))
+
+
 def generator_function(generator_state: Any) -> Any:
     return generator_state._generator
-
-
-def reshuffles(dataset: Any) -> bool:
-    return bool(vars(dataset).get("_reshuffle_each_iteration"))
 
 
 def writes_files(dataset: Any) -> bool:
@@ -181,10 +186,6 @@ def writes_files(dataset: Any) -> bool:
         return bool(path) and not os.path.exists(path + b".index")
     stages = (each._function.graph for each in dataset._functions())
     return any(True for graph in stages for _ in graphs.ops_of_type(graph, tuple(WRITING_OPS)))
-
-
-def is_deterministic() -> bool:
-    return bool(internals.tensorflow() and internals.module("framework.config").is_op_determinism_enabled())
 
 
 def global_slots() -> Iterator[tuple[Any, str]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.rehearsing.native_objects import handle_of
 
 _WRITING_PREFIXES = ("Assign", "ResourceApply", "ResourceS", "Rng", "Stateful")
 # A few units in the last place of a float32.
@@ -14,7 +15,7 @@ _NUDGE = 3e-7
 
 def undo_stray_writes(patches: Patches, in_snapshot: Iterable[Any]) -> None:
     """A second net under the snapshot."""
-    known = {variable.handle._id for variable in in_snapshot if hasattr(variable.handle, "numpy")}
+    known = {handle._id for handle in map(handle_of, in_snapshot) if hasattr(handle, "numpy")}
     # Eager tensors are numbered in the order of their making.
     first_new = internals.module("pywrap_tfe").TFE_Py_UID()
     _on_first_use(

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import AnyCallable, Patches, do_nothing
+from tfmagic.probe.rehearsing.file_routes import ROUTED_OPS
 from tfmagic.probe.rehearsing.replicas import WOULD_RUN_A_COLLECTIVE, is_collective
 
 WRITING_OPS = frozenset(
@@ -26,8 +27,8 @@ WRITING_OPS = frozenset(
     }
 )
 _REDIRECTED_OPS = ("CreateSummaryFileWriter", "CacheDataset", "CacheDatasetV2")
-_SKIPPED_CALLS = ("CreateDir", "RecursivelyCreateDir", "DeleteFile", "DeleteRecursively")
-_WRITING_CALLBACKS = ("ModelCheckpoint", "CSVLogger", "TensorBoard", "BackupAndRestore", "RemoteMonitor")
+# Nothing that the cell computes depends on these.
+_WRITING_CALLBACKS = ("TensorBoard", "BackupAndRestore", "RemoteMonitor")
 WOULD_WRITE = "it would have written a file"
 
 
@@ -41,9 +42,6 @@ def guard_writes(
     if not internals.tensorflow():
         return
     _guard_ops(patches, scratch, _swap_writers(patches, scratch, writers), since, stop)
-    file_io = internals.module("lib.io.file_io")._pywrap_file_io
-    for name in _SKIPPED_CALLS:
-        patches.set(file_io, name, do_nothing)
     _leave_out_profiling(patches)
     for package in filter(None, map(internals.keras, internals.KERAS_PACKAGES)):
         _leave_out_callbacks(patches, package.callbacks)
@@ -64,12 +62,13 @@ def _guard_ops(
     patches: Patches, scratch: str, handles: dict[int, Any], since: float, stop: Callable[[str], NoReturn]
 ) -> None:
     tf, api = internals.tensorflow(), internals.module("pywrap_tfe")
-    special = WRITING_OPS.union(_REDIRECTED_OPS, ["PrintV2"], filter(is_collective, dir(tf.raw_ops)))
+    unrouted = WRITING_OPS - ROUTED_OPS.keys()
+    special = unrouted.union(_REDIRECTED_OPS, ["PrintV2"], filter(is_collective, dir(tf.raw_ops)))
 
     def vetted(op: str, inputs: list[Any]) -> list[Any]:
         if is_collective(op):
             stop(WOULD_RUN_A_COLLECTIVE)
-        if op in WRITING_OPS or any(isinstance(each, str) and each.startswith("file://") for each in inputs):
+        if op in unrouted or any(isinstance(each, str) and each.startswith("file://") for each in inputs):
             stop(WOULD_WRITE)
         path = tf.constant(inputs[1]).numpy() if op in _REDIRECTED_OPS else None
         if path and not _is_an_older_cache(path, since):

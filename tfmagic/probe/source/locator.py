@@ -8,12 +8,13 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from tfmagic.model.evidence import Source
 from tfmagic.model.site import Site
 from tfmagic.model.wording import shorten
+from tfmagic.probe.source.installed import is_installed
 from tfmagic.probe.source.provenance import Provenance
 from tfmagic.probe.source.source_index import SourceIndex, index_of
 
@@ -32,7 +33,8 @@ _LONGEST_SOURCE = 400
 def is_user_file(file: str) -> bool:
     if file.startswith("<"):
         return file.startswith("<ipython-input")
-    return not (file.startswith(_LIBRARY_FOLDERS) or any(mark in file for mark in _LIBRARY_MARKS))
+    is_in_a_library = file.startswith(_LIBRARY_FOLDERS) or any(mark in file for mark in _LIBRARY_MARKS)
+    return not (is_in_a_library or is_installed(file))
 
 
 def is_user_class(kind: type) -> bool:
@@ -41,7 +43,8 @@ def is_user_class(kind: type) -> bool:
 
 
 def is_user_module(module: object) -> bool:
-    file = getattr(module, "__dict__", {}).get("__file__")
+    is_module = issubclass(type(module), ModuleType)
+    file = object.__getattribute__(module, "__dict__").get("__file__") if is_module else None
     return isinstance(file, str) and file.endswith(".py") and is_user_file(file)
 
 

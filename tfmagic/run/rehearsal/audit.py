@@ -1,15 +1,21 @@
 """The last line of defence: ends a rehearsal just before it changes a file, starts a process or connects."""
 
+import atexit
 import functools
+import itertools
 import os
+import socket
+import ssl
 import stat
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tfmagic.probe.core.patches import Patches
+from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.source.locator import foreign_frames, is_user_file
+from tfmagic.run.rehearsal.files import WRITE_FLAGS
+from tfmagic.run.snapshot.libraries import foreign_library, package_of
 
-_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 # For each event, the positions of its paths and of the folder descriptor that they may be relative to.
 _FILE_EVENTS: dict[str, tuple[tuple[int, ...], int | None]] = {
     "open": ((0,), None),
@@ -48,10 +54,12 @@ _NETWORK_EVENTS = (
     "socket.getaddrinfo",
     "socket.gethostbyname",
 )
+_NATIVE_EVENTS = ("ctypes.dlopen", "ctypes.dlsym", "ctypes.call_function")
 _REASONS = {
     **dict.fromkeys(_FILE_EVENTS, "it would have changed a file"),
     **dict.fromkeys(_PROCESS_EVENTS, "it would have started or signalled a process"),
     **dict.fromkeys(_NETWORK_EVENTS, "it would have opened a connection"),
+    **dict.fromkeys(_NATIVE_EVENTS, "it would have called a C library, whose work cannot be undone"),
     "builtins.input": "it would have asked for input",
 }
 
@@ -60,13 +68,19 @@ _active: list[Callable[[str, tuple[Any, ...]], None]] = []
 
 @functools.cache
 def _install() -> None:
-    """An audit hook cannot be removed, so there is only ever this one, inert outside rehearsals."""
+    """An audit hook cannot be removed, so there is only ever this one, inert while nobody listens."""
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
         if _active and event in _REASONS:
             _active[-1](event, args)
 
     sys.addaudithook(hook)
+
+
+def listen(patches: Patches, hear: Callable[[str, tuple[Any, ...]], None]) -> None:
+    _install()
+    patches.on_undo(_active.clear)
+    _active.append(hear)
 
 
 def guard_outside_world(
@@ -78,8 +92,8 @@ def guard_outside_world(
 ) -> None:
     def is_harmless(event: str, args: tuple[Any, ...]) -> bool:
         if event not in _FILE_EVENTS:
-            return False
-        if event == "open" and (isinstance(args[0], int) or not args[2] & _WRITE_FLAGS):
+            return event in _NATIVE_EVENTS and _is_called_by_a_trusted_library()
+        if event == "open" and (isinstance(args[0], int) or not args[2] & WRITE_FLAGS):
             return True
         if event == "sqlite3.connect" and args[0] == ":memory:":
             return True
@@ -95,9 +109,47 @@ def guard_outside_world(
         if is_rehearsing() and not is_harmless(event, args):
             stop(_REASONS[event])
 
-    _install()
-    patches.on_undo(_active.clear)
-    _active.append(check)
+    def around_write(original: AnyCallable) -> AnyCallable:
+        """A descriptor from before the rehearsal is written to without any event."""
+
+        def write(descriptor: int, *args: Any) -> Any:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode) and not _is_called_by_a_trusted_library():
+                check("os.truncate", (descriptor,))
+            return original(descriptor, *args)
+
+        return write
+
+    def around_register(original: AnyCallable) -> AnyCallable:
+        return lambda function, /, *args, **kwargs: (
+            function
+            if is_rehearsing() and not _is_called_by_a_trusted_library()
+            else original(function, *args, **kwargs)
+        )
+
+    def around_send(original: AnyCallable) -> AnyCallable:
+        """Nor is there one for a connection from before."""
+
+        def send(connection: Any, *args: Any) -> Any:
+            caller = next(foreign_frames(sys._getframe(), 1)).f_globals.get("__name__")
+            if is_rehearsing() and package_of(caller) != "asyncio":
+                stop("it would have used a connection")
+            return original(connection, *args)
+
+        return send
+
+    listen(patches, check)
+    for kind, name in itertools.product((socket.socket, ssl.SSLSocket), ("send", "sendall")):
+        patches.wrap(kind, name, around_send)
+    patches.wrap(atexit, "register", around_register)
+    for name in {"write", "pwrite", "writev"} & vars(os).keys():
+        patches.wrap(os, name, around_write)
+
+
+def _is_called_by_a_trusted_library() -> bool:
+    for frame in foreign_frames(sys._getframe(), 8):
+        if package_of(module := frame.f_globals.get("__name__")) != "ctypes":
+            return not (is_user_file(frame.f_code.co_filename) or foreign_library(module))
+    return False
 
 
 def _resolved(path: Any, folder: int | None, scratch: str) -> str:

@@ -5,15 +5,17 @@ A GPU's memory is not checked. When it runs out, TensorFlow raises, which ends o
 
 import threading
 import time
+import weakref
 from collections.abc import Callable
 
 from tfmagic.model.wording import size
 from tfmagic.probe.memory.headroom import headroom_bytes, peak_resident_bytes, resident_bytes
 from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.snapshot.snapshot import MOST_HELD_BYTES, Snapshot
 
 _RESERVE_BYTES = 300_000_000
 _WORTH_WATCHING_BYTES = 30_000_000
-_LOOK_EVERY_SECONDS, _HEADROOM_EVERY_SECONDS = 0.05, 0.5
+_LOOK_EVERY_SECONDS, _HEADROOM_EVERY_SECONDS = 0.02, 0.5
 # Eager mode keeps more tensors alive than a graph does.
 _EXPECTED_GROWTH, _ALLOWED_GROWTH = 1.5, 2.0
 
@@ -25,17 +27,21 @@ class MemoryLimits:
         self._has_ended = threading.Event()
         self._watcher: threading.Thread | None = None
 
-    def watch_real_run(self, held: int, let_go: Callable[[], None]) -> None:
-        """Calls `let_go`, from another thread, if the run comes to need the bytes that the snapshot holds."""
+    def watch_real_run(self, snapshot: Snapshot, let_go: Callable[[str], None]) -> None:
+        """Calls `let_go` with a reason, from another thread, if the snapshot comes to take too much."""
         self._resident_at_start, self._peak_at_start = resident_bytes(), peak_resident_bytes()
+        look = weakref.WeakMethod(snapshot.held_bytes)
 
         def watch() -> None:
             while not self._has_ended.wait(_LOOK_EVERY_SECONDS):
-                if headroom_bytes() < held + _RESERVE_BYTES:
-                    return let_go()
+                held = (look() or int)()
+                if held > MOST_HELD_BYTES:
+                    return let_go(f"The snapshot was dropped, so that your run could free {size(held)}.")
+                if held > _WORTH_WATCHING_BYTES and headroom_bytes() < held + _RESERVE_BYTES:
+                    return let_go(f"Memory ran short, so the snapshot of {size(held)} was dropped.")
             return None
 
-        if held > _WORTH_WATCHING_BYTES:
+        if snapshot.bytes > _WORTH_WATCHING_BYTES or snapshot.could_grow:
             watcher = threading.Thread(target=watch, name="tfmagic memory", daemon=True)
             watcher.start()
             self._watcher = watcher

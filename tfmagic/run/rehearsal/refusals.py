@@ -1,8 +1,13 @@
 """Reasons not to rehearse, in the user's terms."""
 
+import errno
+
 from tfmagic.model.runs import Run
 from tfmagic.model.wording import duration, shorten
 from tfmagic.run.errors import CannotRehearse
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+SCRATCH_IS_FULL = "The folder for temporary files is full, and a rehearsal needs it."
 
 
 def require_time(real: Run, import_seconds: float, budget: float) -> None:
@@ -24,6 +29,8 @@ def require_time(real: Run, import_seconds: float, budget: float) -> None:
 def as_refusal(error: Exception) -> str:
     if isinstance(error, CannotRehearse):
         return str(error)
+    if isinstance(error, OSError) and error.errno in NO_SPACE:
+        return SCRATCH_IS_FULL
     if isinstance(error, MemoryError):
         return "There was not enough memory for a rehearsal."
     return (

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import Mode
 from tfmagic.model.site import Site
-from tfmagic.model.wording import shorten, size
+from tfmagic.model.wording import shorten
 from tfmagic.probe import devices
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.execution.python_calls import PythonCallHooks
@@ -17,9 +18,9 @@ from tfmagic.probe.loops.passes import LoopTracker
 from tfmagic.probe.rehearsing.cancelling import Canceller, refuse_open_loops_under_xla
 from tfmagic.probe.rehearsing.cold_start import hide_traces
 from tfmagic.probe.rehearsing.custom_gradients import release_gradients_afterwards
+from tfmagic.probe.rehearsing.draws import seed_if_unseeded
 from tfmagic.probe.rehearsing.end_of_data import watch_for_end_of_data
 from tfmagic.probe.rehearsing.modes import force_mode
-from tfmagic.probe.rehearsing.repeating import ShuffleOrder, seed_if_unseeded
 from tfmagic.probe.rehearsing.variables import nudge_weights
 from tfmagic.probe.rehearsing.writes import WOULD_WRITE
 from tfmagic.probe.source.locator import Locator
@@ -34,7 +35,8 @@ from tfmagic.run.rehearsal.guards import Guards
 from tfmagic.run.rehearsal.interrupts import INTERRUPTED, Interrupts
 from tfmagic.run.rehearsal.memory_limits import MemoryLimits
 from tfmagic.run.rehearsal.projection import as_rehearsal
-from tfmagic.run.rehearsal.refusals import as_refusal, require_time
+from tfmagic.run.rehearsal.refusals import NO_SPACE, SCRATCH_IS_FULL, as_refusal, require_time
+from tfmagic.run.rehearsal.unexplained_writes import WriteWatch
 from tfmagic.run.rehearsal.when_to_stop import Limits, RehearsalSupervisor
 from tfmagic.run.snapshot import Snapshot
 from tfmagic.run.watching.real_run import RealRun
@@ -82,7 +84,8 @@ class Rehearser:
         self._snapshot: Snapshot | None = None
         self._refusal = "The cell awaits, and other tasks would run while its state is rewound."
         self._memory = MemoryLimits()
-        self._order: ShuffleOrder | None = None
+        self._watching = Patches()
+        self._writes: WriteWatch | None = None
         if not cell.awaits:
             self._take_snapshot()
 
@@ -92,19 +95,24 @@ class Rehearser:
             self._snapshot = Snapshot(
                 self.cell.tree, shell.user_ns, shell.user_ns_hidden, self.options.snapshot_bytes
             )
-            held = self._snapshot.held_bytes
-            dropped = f"Memory ran short, so the snapshot of {size(held)} was dropped."
-            self._memory.watch_real_run(held, functools.partial(self.close, dropped))
+            if self._snapshot.native_writers:
+                self._writes = WriteWatch(self._watching)
+            self._memory.watch_real_run(self._snapshot, self._refuse)
         except Exception as error:
             self.close(as_refusal(error))
 
     def close(self, reason: str = "The run is over.") -> None:
         self._memory.stop_watching()
-        self._snapshot, self._order, self._refusal = None, None, reason
+        self._watching.undo()
+        self._refuse(reason)
+
+    def _refuse(self, reason: str) -> None:
+        self._snapshot, self._refusal = None, reason
 
     def real_run_ended(self, real: RealRun, recording: Recording) -> Outcome:
         self._real, self._real_run = real, recording.run
         self._memory.real_run_ended()
+        self._watching.undo()
         log = real.recorder.step_log()
         self._real_steps = log.key if log else None
         if recording.devices and devices.is_unrehearsable(strategy := recording.devices.strategy):
@@ -115,11 +123,8 @@ class Rehearser:
             if snapshot and recording.run.complete
             else None
         )
-        self.filled_a_cache = bool(snapshot and snapshot.has_filled_a_cache())
-        reshuffles = bool(snapshot and snapshot.reshuffled_dataset)
-        return Outcome(
-            recording, results.items() if results else {}, values, recording.draws_random, reshuffles
-        )
+        self.filled_a_cache = bool(snapshot and snapshot.has_filled_a_cache)
+        return Outcome(recording, results.items() if results else {}, values, recording.draws_random)
 
     def rehearse(self, plan: Plan) -> Outcome:
         """Raises CannotRehearse, or KeyboardInterrupt; in every case the state is the real run's again."""
@@ -145,13 +150,13 @@ class Rehearser:
         require_time(self._real_run, self._real.recorder.import_seconds, self.options.budget)
         if not self._real.recorder.instrument(PythonCallHooks).wait_until_quiet(_QUIET_WITHIN_SECONDS):
             raise CannotRehearse("A tf.data pipeline is still running your Python in the background.")
-        self._memory.require_room_for_rehearsal(snapshot.bytes)
+        self._memory.require_room_for_rehearsal(snapshot.held_bytes())
         snapshot.keep(plan.cell.tree)
-        if dataset := snapshot.reshuffled_dataset:
-            self.notices.append(
-                f"The rehearsal read `{dataset}` too, so later cells get another shuffle order than they "
-                "would have."
-            )
+        if self._writes and (file := self._writes.unexplained(snapshot.texts)):
+            libraries = " or ".join(snapshot.native_writers)
+            self.close(f"A rehearsal could write to `{os.path.basename(file)}` again, through {libraries}.")
+            raise CannotRehearse(self._refusal)
+        self._writes = None
         return snapshot
 
     def _restore(self, snapshot: Snapshot) -> None:
@@ -180,19 +185,15 @@ class Rehearser:
         codes = cell.compiled(recorder.instrument(LoopTracker), display=False, rewrite=rewrite)
         canceller = Canceller()
         self._start_watchdog(interrupts, stopper, canceller, snapshot.bytes)
-        guards = Guards(stopper.stop)
+        guards = Guards(snapshot, stopper.stop)
         supervisor.on_progress = guards.threads.exempted(self.on_progress)
         try:
-            if plan.repeatable and self._order is None:
-                # Before the guards, which end every iterator that a rehearsal makes.
-                self._order = ShuffleOrder(snapshot.shuffling_datasets)
             canceller.attach(patches, stopper.stop)
-            guards.attach(patches, snapshot, cell.shell)
+            guards.attach(patches, cell.shell)
             # A loop that XLA gets only in this mode has been seen to end as a graph.
             if plan.mode != "xla" and not self._real_run.uses_xla:
                 refuse_open_loops_under_xla(patches, stopper.stop)
-            if plan.repeatable and self._order:
-                self._order.rewind()
+            if plan.repeatable:
                 seed_if_unseeded()
             if self.starts_cold:
                 hide_traces(patches)
@@ -208,10 +209,16 @@ class Rehearser:
             self.on_rehearsal(
                 lambda: as_rehearsal(recorder.recording(detailed=False), self._real_run, plan.mode, None)
             )
-            _execute(lambda: [cell.evaluate(code) for code in codes], supervisor, stopper, interrupts)
+            error_number = _execute(
+                lambda: [cell.evaluate(code) for code in codes], supervisor, stopper, interrupts
+            )
             recording = recorder.recording()
-            # It may have missed a file that it only seemed to write.
-            is_misled = recording.failure and guards.skipped_writes
+            if guards.scratch.is_full or error_number in NO_SPACE:
+                raise CannotRehearse(SCRATCH_IS_FULL)
+            # It may have missed a file that it wrote to the scratch folder.
+            is_misled = (
+                guards.scratch.is_used and recording.failure and "NotFound" in recording.failure.type_name
+            )
             stopped = stopper.reason or (WOULD_WRITE if is_misled else None)
             recording = as_rehearsal(recording, self._real_run, plan.mode, stopped)
             has_ended = recording.run.complete or supervisor.reached_step_limit
@@ -220,10 +227,9 @@ class Rehearser:
                 supervisor.results.items(),
                 left_behind(cell.shell.user_ns, snapshot.names) if has_ended else None,
                 recording.draws_random,
-                reshuffles=bool(snapshot.reshuffled_dataset),
                 names=frozenset(cell.shell.user_ns),
                 printed=guards.silence.printed,
-                files=guards.files.digests(),
+                files={},
                 before_end_of_data=supervisor.results.before_end_of_data,
             )
         except StopRun as stop:
@@ -254,8 +260,8 @@ class Rehearser:
 
 def _execute(
     run_code: Callable[[], object], supervisor: RehearsalSupervisor, stopper: Stopper, interrupts: Interrupts
-) -> None:
-    """Whatever the rehearsed code raises is a result of the rehearsal, and goes no further."""
+) -> int | None:
+    """Whatever the rehearsed code raises is a result of the rehearsal. Returns the number of an OSError."""
     error: BaseException | None = None
     supervisor.recorder.start()
     try:
@@ -272,5 +278,7 @@ def _execute(
             stopper.reason = stopper.reason or f"it raised {type(raised).__name__}"
     stopper.release()
     supervisor.recorder.stop(error)
+    number = error.errno if isinstance(error, OSError) else None
     # The traceback holds this frame, and through it all of the rehearsal's tensors.
     del error
+    return number

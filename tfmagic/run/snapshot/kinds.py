@@ -3,11 +3,13 @@
 import array
 import collections
 import contextvars
+import copy
 import csv
 import enum
 import functools
 import io
 import logging
+import math
 import random
 import sys
 import threading
@@ -61,10 +63,8 @@ _TRANSPARENT: tuple[Any, ...] = (
     *(type({}.keys()), type({}.values()), type({}.items())),
 )
 _COPYABLE_ITERATORS = tuple(map(type, (iter([]), iter(()), iter(range(1)), iter(""), reversed([0]))))
-_COMPILED_FUNCTIONS = ("cython_function_or_method", "fused_cython_function")
-_INERT_NAMES = frozenset(
-    {"_abc_data", "_tuplegetter", "PyCapsule", "Struct", "Dialect", *_COMPILED_FUNCTIONS}
-)
+COMPILED_FUNCTIONS = ("cython_function_or_method", "fused_cython_function")
+_INERT_NAMES = frozenset({"_abc_data", "_tuplegetter", "PyCapsule", "Struct", "Dialect", *COMPILED_FUNCTIONS})
 # The native classes of these packages are values or caches.
 _INERT_NATIVE_PACKAGES = frozenset(
     {
@@ -79,6 +79,9 @@ _INERT_NATIVE_PACKAGES = frozenset(
         "tree",
         "typing",
         "zoneinfo",
+        "jaxlib",
+        "scipy",
+        "sklearn",
     }
 )
 _INERT_PACKAGES = frozenset(
@@ -102,9 +105,10 @@ _OUTSIDE_PACKAGES = frozenset(
         "urllib3",
     }
 )
-# What these send cannot be called back, and they send it without opening a connection.
-TRACKERS = frozenset({"wandb", "mlflow", "comet_ml", "neptune", "clearml", "aim", "ray", "horovod", "mpi4py"})
 _TFLITE_PACKAGES = frozenset({"tensorflow", "tflite_runtime", "ai_edge_litert"})
+_ARROW_VALUES = frozenset({"Table", "RecordBatch", "Array", "ChunkedArray", "Schema", "DataType"})
+# The native halves of polars's frames and of Pillow's images, with the method that copies each.
+_COPIED_BY = {"PyDataFrame": "clone", "PySeries": "clone", "PyLazyFrame": "clone", "ImagingCore": "copy"}
 _NUMPY = {
     "SeedSequence": "seed sequence",
     "ndarray": "array",
@@ -120,7 +124,7 @@ def _package(kind: type) -> str:
     return "google.colab" if module.startswith("google.colab") else module.partition(".")[0]
 
 
-def _native_base(kind: type) -> type | None:
+def native_base(kind: type) -> type | None:
     """The first of its classes that keeps state of its own in C."""
     for base in kind.__mro__[:-1]:
         own, parent = vars(base), base.__base__ or object
@@ -149,7 +153,7 @@ def classify(kind: type) -> str:
         return "pool"
     if "matplotlib" in packages and names & {"Artist", "Colormap"}:
         return "drawing" if "Artist" in names else "object"
-    if packages & (_OUTSIDE_PACKAGES | TRACKERS) or issubclass(kind, threading.Thread):
+    if packages & _OUTSIDE_PACKAGES or issubclass(kind, threading.Thread):
         return "unknown"
     # TFLite counts the references to its native half, and refuses to run if a snapshot holds one more.
     if names & {"Interpreter", "SignatureRunner"} and packages & _TFLITE_PACKAGES:
@@ -166,6 +170,11 @@ def classify(kind: type) -> str:
         names & {"NDFrame", "Index", "_Timestamp", "_Timedelta", "ExtensionDtype", "_NaT", "NAType"}
     ):
         return "data frame" if "NDFrame" in names else "inert"
+    # These cannot be changed in place.
+    if "pyarrow" in packages and names & _ARROW_VALUES:
+        return "inert"
+    if kind.__name__ in _COPIED_BY:
+        return "copyable"
     if found := next((name for base, name in _CONTAINERS if issubclass(kind, base)), None):
         return found
     if kind.__name__ == "_lru_cache_wrapper":
@@ -174,10 +183,19 @@ def classify(kind: type) -> str:
         return "transparent"
     if kind in _COPYABLE_ITERATORS:
         return "copyable"
-    native = _native_base(kind)
+    native = native_base(kind)
     if native is None:
         return "object"
     return "inert" if _package(kind) in _INERT_NATIVE_PACKAGES else "unknown"
+
+
+def copy_of(copyable: Any) -> Any:
+    method = _COPIED_BY.get(type(copyable).__name__)
+    return getattr(copyable, method)() if method else copy.copy(copyable)
+
+
+def copied_bytes(copyable: Any) -> int:
+    return math.prod(copyable.size) * copyable.bands if type(copyable).__name__ == "ImagingCore" else 0
 
 
 def is_standard_stream(file: object) -> bool:

@@ -4,6 +4,7 @@ import ast
 import copy
 import dis
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from types import CodeType
@@ -16,6 +17,7 @@ DYNAMIC = frozenset({"globals", "locals", "eval", "exec"})
 _WAYS_TO_THE_NAMESPACE = frozenset(
     {"__main__", "modules", "user_ns", "user_global_ns", "f_globals", "__globals__"}
 )
+_IMPORT_NAME = dis.opmap["IMPORT_NAME"]
 _WORD_FIELDS = ("attr", "value", "module", "name")
 _BINDING = (ast.Assign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
@@ -43,7 +45,48 @@ def _to_the_namespace(words: Iterable[str]) -> list[str]:
 
 
 def imported_by(code: CodeType) -> list[str]:
-    return [each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"]
+    if _IMPORT_NAME not in code.co_code[::2]:
+        return []
+    return [each.argval for each in dis.get_instructions(code) if each.opcode == _IMPORT_NAME]
+
+
+def with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from with_inner(constant)
+
+
+def stored_attributes(code: CodeType) -> Iterator[tuple[str, ...]]:
+    """The dotted names, from a global one on, that the code assigns to."""
+    chain: list[str] = []
+    for instruction in dis.get_instructions(code):
+        operation, name = instruction.opname, instruction.argval
+        if chain and operation in ("STORE_ATTR", "DELETE_ATTR"):
+            yield *chain, name
+        if operation in ("LOAD_GLOBAL", "LOAD_NAME"):
+            chain = [name]
+        elif operation == "LOAD_ATTR":
+            chain += [name] * bool(chain)
+        # `a.b += 1` has other instructions between the load and the store.
+        elif operation in ("COPY", "DUP_TOP") and chain:
+            yield from ((*chain, each) for each in code.co_names)
+        elif operation != "EXTENDED_ARG":
+            chain = []
+
+
+def resizes_in_place(code: CodeType) -> bool:
+    """An image's `resize` returns a new one, so only a call whose result is dropped counts."""
+    if "resize" not in code.co_names:
+        return False
+    instructions = list(dis.get_instructions(code))
+    for start in (at for at, each in enumerate(instructions) if each.argval == "resize"):
+        rest = instructions[start + 1 :]
+        depths = itertools.accumulate(dis.stack_effect(each.opcode, each.arg) for each in rest)
+        ends = (at for at, depth in enumerate(depths) if depth <= 0 and rest[at].opname.startswith("CALL"))
+        if (end := next(ends, None)) is not None and rest[end + 1].opname == "POP_TOP":
+            return True
+    return False
 
 
 def mentioned(tree: ast.AST) -> set[str]:
@@ -57,20 +100,14 @@ def let_go(tree: ast.AST) -> set[str]:
     return set(names_in(tree).binds).union(*(names_in(each).mentions for each in deleted))
 
 
-def resized_in_place(tree: ast.AST) -> set[str]:
-    """An image's `resize` returns a new one, so only a call whose result is dropped counts."""
-    calls = (each.value for each in ast.walk(tree) if isinstance(each, ast.Expr))
-    methods = (each.func for each in calls if isinstance(each, ast.Call))
-    resized = (each.value for each in methods if isinstance(each, ast.Attribute) and each.attr == "resize")
-    return {each.id for each in resized if isinstance(each, ast.Name)}
-
-
 def imported(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module:
             yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            yield from (str(each.value) for each in node.args[:1] if isinstance(each, ast.Constant))
 
 
 def reads(block: Iterable[ast.stmt], assigned: frozenset[str] = frozenset()) -> Iterator[Read]:

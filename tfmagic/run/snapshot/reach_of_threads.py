@@ -2,12 +2,24 @@
 
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
 from tfmagic.probe.source.locator import is_user_file
-from tfmagic.run.snapshot import reach
+from tfmagic.run.snapshot import libraries, reach
 from tfmagic.run.snapshot.walk import Walk
+
+
+def library_at_work(foreign: set[str]) -> str | None:
+    """One of these libraries whose code another thread is running."""
+    frames = sys._current_frames()
+    for thread in set(threading.enumerate()) - {threading.current_thread(), threading.main_thread()}:
+        stack = traceback.walk_stack(frames[thread.ident]) if thread.ident in frames else ()
+        for package in (libraries.package_of(frame.f_globals.get("__name__")) for frame, _ in stack):
+            if package in foreign:
+                return package
+    return None
 
 
 def user_threads(namespace: dict[str, Any]) -> Iterator[tuple[str, Walk]]:

@@ -3,13 +3,14 @@
 import collections
 import contextlib
 import operator
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from tfmagic.probe.rehearsing import native_objects
+from tfmagic.probe.rehearsing import native_objects, shuffles
+from tfmagic.run.vault import Copy, Vault
 
 ABSENT: Any = object()
-_COMPARED_BYTES_AT_ONCE = 1 << 17
 
 
 class Restorer(NamedTuple):
@@ -17,6 +18,11 @@ class Restorer(NamedTuple):
     write: Callable[[Any, Any], object]
     matches: Callable[[Any, Any], bool] = lambda _target, _saved: False
     """Whether the object is still as saved, so that it needs neither a second copy nor a write."""
+    store: Callable[[Vault, Any], Any] = lambda _vault, value: value
+    """Makes a lasting copy of what was read, where that is bulk data."""
+
+    def save(self, target: Any, vault: Vault) -> Any:
+        return self.store(vault, self.read(target))
 
 
 def _same_items(one: Any, other: Any) -> bool:
@@ -104,41 +110,44 @@ def _write_class(kind: type, saved: dict[str, Any]) -> None:
             type.__setattr__(kind, name, value)
 
 
-def _read_array(array: Any) -> Any:
-    import numpy as np
-
-    return np.array(array, order="K", subok=False)
-
-
-def _array_matches(array: Any, saved: Any) -> bool:
-    import numpy as np
-
-    array = np.asarray(array)
-    if array.shape != saved.shape or array.dtype != saved.dtype:
-        return False
-    if array.nbytes <= _COMPARED_BYTES_AT_ONCE or array.dtype.hasobject:
-        return bool(array.tobytes() == saved.tobytes())
-    # Bit for bit, and in pieces: NaN is not equal to itself, and a whole comparison would need more memory.
-    rows = _COMPARED_BYTES_AT_ONCE * len(array) // array.nbytes
-    if not rows:
-        return all(map(_array_matches, array, saved))
-    return all(
-        array[start : start + rows].tobytes() == saved[start : start + rows].tobytes()
-        for start in range(0, len(array), rows)
+def _write_module(attributes: dict[str, Any], saved: dict[str, Any]) -> None:
+    """A submodule that a rehearsal imported stays imported, so its package keeps it."""
+    new = {name: value for name, value in attributes.items() if name not in saved}
+    DICT.write(
+        attributes, saved | {name: value for name, value in new.items() if type(value) is types.ModuleType}
     )
 
 
-def _write_array(array: Any, saved: Any) -> None:
+def _plain(array: Any) -> Any:
     import numpy as np
 
+    return np.asarray(array)
+
+
+def _write_array(array: Any, saved: Copy) -> None:
     was_locked = not array.flags.writeable
     if was_locked:
         array.flags.writeable = True
     if array.shape != saved.shape:
         array.shape = saved.shape
-    np.copyto(np.asarray(array), saved)
+    for piece, saved_piece in saved.in_pieces(_plain(array)):
+        piece[...] = saved_piece
     if was_locked:
         array.flags.writeable = False
+
+
+def _store_variable(vault: Vault, value: Any) -> Any:
+    if value is None or value.dtype.name in ("string", "variant"):
+        return value
+    return (
+        value
+        if vault.has_room_for(native_objects.variable_bytes(value))
+        else vault.put_on_disk(value._numpy())
+    )
+
+
+def _write_variable(variable: Any, saved: Any) -> None:
+    native_objects.write_variable(variable, saved.load() if isinstance(saved, Copy) else saved)
 
 
 def _write_buffer(buffer: Any, saved: tuple[Any, int]) -> None:
@@ -154,13 +163,15 @@ def _write_frame(frame: Any, saved: dict[str, Any]) -> None:
 
 def _copy_of_blocks(manager: Any) -> Any:
     """The snapshot holds NumPy's arrays by themselves, so only other kinds of column are copied."""
-    return manager.copy(deep=not has_plain_blocks(manager))
+    copied = manager.copy(deep=False)
+    for block in copied.blocks:
+        if not is_plain_column(block.values):
+            block.values = block.values.copy()
+    return copied
 
 
-def has_plain_blocks(manager: Any) -> bool:
-    return all(
-        type(block.values).__name__ == "ndarray" and block.values.flags.writeable for block in manager.blocks
-    )
+def is_plain_column(values: Any) -> bool:
+    return bool(type(values).__name__ == "ndarray" and values.flags.writeable)
 
 
 def _read_frame_copy(frame: Any) -> dict[str, Any]:
@@ -186,7 +197,8 @@ SLOT = _by_identity(_read_slot, _write_slot)
 ATTRIBUTE = _by_identity(lambda target: vars(target[0]).get(target[1], ABSENT), _write_attribute)
 SETTING = _by_value(lambda accessors: accessors[0](), lambda accessors, value: accessors[1](value))
 CLASS = Restorer(lambda kind: dict(vars(kind)), _write_class)
-ARRAY = Restorer(_read_array, _write_array, _array_matches)
+MODULE = DICT._replace(write=_write_module)
+ARRAY = Restorer(_plain, _write_array, lambda array, saved: saved.matches(_plain(array)), Vault.put)
 SHAPE = _by_value(lambda array: array.shape, lambda array, shape: setattr(array, "shape", shape))
 CONTEXT_VARIABLE = _by_identity(
     lambda each: each.get(ABSENT), lambda each, value: value is ABSENT or each.set(value)
@@ -209,19 +221,22 @@ MESSAGE = _by_value(
 )
 FRAME_COPY = Restorer(_read_frame_copy, _write_frame_copy)
 FRAME_ITSELF = Restorer(lambda frame: dict(vars(frame)), _write_frame)
-VARIABLE = Restorer(native_objects.read_variable, native_objects.write_variable)
+VARIABLE = Restorer(native_objects.read_variable, _write_variable, store=_store_variable)
+SHUFFLES = Restorer(shuffles.read_counts, shuffles.write_counts)
 ITERATOR = Restorer(native_objects.read_iterator, native_objects.write_iterator)
 TABLE = Restorer(native_objects.read_table, native_objects.write_table)
 
 
-def substitute(restorer: Restorer, target: Any, stand_ins: dict[int, object]) -> None:
+def substitute(restorer: Restorer, target: Any, stand_ins: Mapping[int, object]) -> None:
     """Replaces those of a container's items that have a stand-in, by their identity."""
     if restorer is SLOT:
         if id(value := SLOT.read(target)) in stand_ins:
             SLOT.write(target, stand_ins[id(value)])
         return
     put: Callable[[Any, Any, Any], None]
-    if restorer in (DICT, ORDERED_DICT):
+    if restorer is CLASS:
+        items, put = list(vars(target).items()), type.__setattr__
+    elif restorer in (DICT, ORDERED_DICT, MODULE):
         items, put = list(dict.items(target)), dict.__setitem__
     elif restorer is LIST:
         items, put = list(enumerate(list.__iter__(target))), list.__setitem__

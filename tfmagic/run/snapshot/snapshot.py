@@ -1,35 +1,41 @@
 """Two states of the same objects: from before the real run, and from after it."""
 
 import ast
-import copy
 import functools
 import sys
 import time
-from collections.abc import Callable, Iterable
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
-from tfmagic.model.parsing import deep_recursion
+from tfmagic.model.parsing import deep_recursion, no_warnings
 from tfmagic.model.wording import size
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.devices import unrehearsable_strategy
 from tfmagic.probe.memory.headroom import capped_headroom, headroom_bytes
-from tfmagic.probe.rehearsing import native_objects
+from tfmagic.probe.rehearsing import native_objects, shuffles
 from tfmagic.probe.rehearsing.writes import WOULD_WRITE
-from tfmagic.probe.source.locator import is_user_class, is_user_file, is_user_module
+from tfmagic.probe.source.locator import is_user_class, is_user_module
 from tfmagic.run.errors import CannotRehearse, under_strategy
-from tfmagic.run.snapshot import kinds, reach, restorers, stand_ins
+from tfmagic.run.snapshot import kinds, libraries, reach, restorers, stand_ins
 from tfmagic.run.snapshot.ambient import ambient_objects, ambient_state
-from tfmagic.run.snapshot.reach_of_threads import user_threads
+from tfmagic.run.snapshot.bounded_caches import BoundedCaches
+from tfmagic.run.snapshot.parking import Parked, can_be_parked
+from tfmagic.run.snapshot.reach_of_threads import library_at_work, user_threads
 from tfmagic.run.snapshot.restorers import ABSENT, Restorer
 from tfmagic.run.snapshot.sets import LiftedSets
-from tfmagic.run.snapshot.walk import Obstacle, Walk, cached
+from tfmagic.run.vault import Vault
+from tfmagic.run.snapshot.walk import Obstacle, Walk, cached, is_user_function
 
-# The real run needs room too, and so does a second copy of whatever it changes.
+MOST_HELD_BYTES = 280_000_000
+"""What a snapshot may add to the memory of the real run."""
 _SHARE_OF_HEADROOM = 1 / 3
 _TOO_SMALL_TO_MATTER_BYTES = 20_000_000
 # Under a limit of the process's own, an allocation fails before the snapshot could be dropped.
 _SHARE_OF_CAPPED_HEADROOM, _TOO_SMALL_FOR_A_CAP_BYTES = 1 / 50, 2_000_000
 _POOLS_IDLE_WITHIN_SECONDS = 3.0
+# Only a rehearsal changes these once the real run is over, and they are costly to read again.
+_BULK = (restorers.ARRAY, restorers.VARIABLE, restorers.SHUFFLES, restorers.ITERATOR, restorers.TABLE)
 
 Saved = tuple[Restorer, Any, Any]
 
@@ -56,29 +62,58 @@ class Snapshot:
         self._other_threads_names: set[str] = set()
         self._names_after: dict[str, Any] = {}
         self._names_at_start = set(namespace)
+        self._vault, self._caches = Vault(), BoundedCaches()
+        self._bulk_after: dict[int, Saved] = {}
+        self._known: set[object] = set()
+        parked = [name for name in reach.let_go(tree) & _read_by(tree) if can_be_parked(namespace.get(name))]
+        for name in parked:
+            self._walk.skip_value(name)
         self._explore(tree)
-        self._names_before = {name: namespace[name] for name in self._walk.read_names}
-        for name in reach.resized_in_place(tree) & self._walk.read_names:
-            if type(namespace[name]).__name__ == "ndarray":
-                raise CannotRehearse(f"NumPy would refuse to resize `{name}` while a snapshot holds it.")
+        self._names_before = {name: namespace[name] for name in self._walk.read_names.difference(parked)}
+        if (self._walk.has_arrays or parked) and any(map(reach.resizes_in_place, self._walk.codes)):
+            raise CannotRehearse("NumPy would refuse to resize an array in place while a snapshot holds it.")
         self._rewound_names = set(self._walk.names)
+        self._require_room(self._walk)
         self._copies = {
-            key: copy.copy(each.target)
+            key: kinds.copy_of(each.target)
             for each in self._walk.obstacles(pinned=False)
             if (key := id(each.target)) in self._walk.copyable
         }
-        self._require_room(self.bytes)
-        self.held_bytes = self.bytes + sum(self._walk.kept_alive[name] for name in reach.let_go(tree))
-        """With the old values that it keeps alive."""
-        if self.held_bytes > max(
-            _TOO_SMALL_FOR_A_CAP_BYTES, _SHARE_OF_CAPPED_HEADROOM * (free := capped_headroom())
-        ):
+        self._freed_names = reach.let_go(tree) & self._walk.read_names
+        self._require_little_memory()
+        self._parked = {name: Parked(namespace[name], self._vault) for name in parked}
+        self._save_new(list(ambient_state()))
+        self._references = self._count_references()
+
+    def held_bytes(self) -> int:
+        """The memory that it takes, with what the run has let go of so far. Safe to ask from any thread."""
+        walk, namespace = self._walk, self._namespace
+        freed = {name for name, value in self._names_before.items() if namespace.get(name) is not value}
+        counts = zip(walk.holders.values(), self._count_references(), self._references, strict=False)
+        dropped = sum(size for (_, size), now, before in counts if now < before)
+        kept = max(dropped, sum(walk.kept_alive[name] for name in freed))
+        return walk.bytes_in_memory + self._vault.in_memory + kept
+
+    @property
+    def could_grow(self) -> bool:
+        return sum(size for _, size in self._walk.holders.values()) > _TOO_SMALL_TO_MATTER_BYTES
+
+    def _count_references(self) -> list[int]:
+        return [sys.getrefcount(holder) for holder, _ in self._walk.holders.values()]
+
+    def _require_little_memory(self) -> None:
+        kept = self._walk.kept_alive
+        held = self._walk.bytes_in_memory + sum(kept[name] for name in self._freed_names)
+        if held > MOST_HELD_BYTES - self._vault.most_in_memory:
+            largest = max(self._freed_names, key=kept.__getitem__, default="")
+            what = f"keep the old `{largest}` alive, and " * (2 * kept[largest] > held)
+            raise CannotRehearse(f"A snapshot would {what}take {size(held)} of memory from your run.")
+        held += min(self.bytes, self._vault.most_in_memory)
+        if held > max(_TOO_SMALL_FOR_A_CAP_BYTES, _SHARE_OF_CAPPED_HEADROOM * (free := capped_headroom())):
             raise CannotRehearse(
-                f"A snapshot could hold {size(self.held_bytes)}, which your run may need of the "
+                f"A snapshot could hold {size(held)}, which your run may need of the "
                 f"{size(int(free))} that this process's memory limit leaves."
             )
-        self._misses = self._cache_misses()
-        self._save_new(list(ambient_state()))
 
     @property
     def bytes(self) -> int:
@@ -98,23 +133,22 @@ class Snapshot:
         return self._walk.summary_writers
 
     @property
-    def shuffling_datasets(self) -> list[Any]:
-        return [dataset for dataset, _ in self._walk.datasets if native_objects.reshuffles(dataset)]
+    def native_writers(self) -> list[str]:
+        """The libraries in reach that could write a file past the guards."""
+        return sorted(self._walk.packages & libraries.WRITE_NATIVELY)
 
     @property
-    def reshuffled_dataset(self) -> str | None:
-        return next(
-            (root for dataset, root in self._walk.datasets if native_objects.reshuffles(dataset)), None
-        )
+    def texts(self) -> set[str]:
+        return self._walk.texts
 
+    @property
+    def functions(self) -> list[types.CodeType]:
+        """The code of the cell, and of the user's functions in its reach."""
+        return self._walk.codes
+
+    @property
     def has_filled_a_cache(self) -> bool:
-        return self._cache_misses() != self._misses
-
-    def _cache_misses(self) -> int:
-        caches: list[Any] = self._walk.caches
-        # One without a size limit is rewound like any dict.
-        uses = (each.cache_info() for each in caches if _is_users_code(each.__wrapped__))
-        return sum(each.misses for each in uses if each.maxsize)
+        return bool(self._caches.filled)
 
     def keep(self, tree: ast.Module) -> None:
         """Remember the state now as the one to come back to. `tree` is the code about to be rehearsed."""
@@ -123,20 +157,25 @@ class Snapshot:
         walk.from_objects((each for cache in list(walk.caches) for each in cached(cache)), "a cached result")
         for name in sys.modules.keys() - self._modules:
             walk.from_objects([sys.modules[name]] if is_user_module(sys.modules.get(name)) else [], name)
-        self._explore(tree, already_rewound=self._rewound_names)
+        self._explore(tree, already_rewound=self._rewound_names, opens_libraries=True)
         self._refuse_what_changed_since()
         self._save_new([])
+        for parked in self._parked.values():
+            if (array := parked.survivor()) is not None and self._is_new(parked):
+                self._before.append((restorers.ARRAY, array, parked.copy))
         ambient = [(restorer, target, restorer.read(target)) for restorer, target in ambient_state()]
-        self._after = [*map(_as_it_is_now, self._before), *ambient]
+        self._after = [*map(self._as_it_is_now, self._before), *ambient]
         self._names_after = dict(self._namespace)
         sets = ((target, saved) for restorer, target, saved in self._before if restorer is restorers.SET)
         self._changed_sets = [target for target, saved in sets if not restorers.SET.matches(target, saved)]
 
-    def go_back(self) -> None:
+    def go_back(self, *, with_data: bool = True) -> None:
         """Put the objects and names as they were before the real run."""
         namespace = self._namespace
-        for restorer, target, saved in self._before:
-            if not restorer.matches(target, saved):
+        for before in self._before:
+            restorer, target, saved = before
+            is_left = restorer in _BULK and (not with_data or self._bulk_after[id(before)][2] is saved)
+            if not is_left and not restorer.matches(target, saved):
                 restorer.write(target, saved)
         is_open = self._walk.reaches_everything
         made_by_the_run = namespace.keys() - self._names_at_start if is_open else set()
@@ -144,6 +183,7 @@ class Snapshot:
             if not name.startswith("__"):
                 namespace.pop(name, None)
         namespace.update(self._names_before)
+        namespace.update({name: parked.value() for name, parked in self._parked.items()})
 
     def rewind(
         self, patches: Patches, is_rehearsing: Callable[[], bool], stop: Callable[[str], NoReturn]
@@ -153,7 +193,7 @@ class Snapshot:
         for target in self._changed_sets:
             self._sets.lift(target)
         self.go_back()
-        stand_in_for: dict[int, object] = {}
+        stand_in_for = self._caches.twins()
         for each in walk.obstacles(pinned=False):
             is_named = namespace.get(each.root) is each.target
             what = (
@@ -161,18 +201,18 @@ class Snapshot:
                 if is_named
                 else f"{each.what} that `{each.root}` holds"
             )
-            on_use = functools.partial(stop, f"it needs {what}, which cannot be rewound")
+            reason = f"it would have called {each.library}, a library whose work cannot be undone"
+            on_use = functools.partial(
+                stop, reason if each.library else f"it needs {what}, which cannot be rewound"
+            )
             kind = stand_ins.Blank if each.is_drawing else stand_ins.Tripwire
             key = id(each.target)
             stand_in_for[key] = (
-                copy.copy(self._copies[key])
+                kinds.copy_of(self._copies[key])
                 if key in self._copies
                 else kind(each.target, is_rehearsing, on_use)
             )
-        for name in walk.read_names & namespace.keys():
-            namespace[name] = stand_in_for.get(id(namespace[name]), namespace[name])
-        for restorer, target, _ in self._before if stand_in_for else ():
-            restorers.substitute(restorer, target, stand_in_for)
+        self.substitute(stand_in_for)
         # The snapshot has none of these, so whatever way the code finds to one must end the rehearsal.
         for name in namespace.keys() - walk.names - self._hidden - self._other_threads_names:
             if not name.startswith("__") and _can_change(value := namespace[name]):
@@ -184,6 +224,14 @@ class Snapshot:
             native_objects.renew_image_iterator(iterator, has_started)
         for file in walk.written_files:
             stand_ins.mute_file(patches, file, functools.partial(stop, WOULD_WRITE))
+
+    def substitute(self, stand_in_for: Mapping[int, object]) -> None:
+        """Puts stand-ins in the place of objects, by their identity, until the next `restore`."""
+        namespace = self._namespace
+        for name in self._walk.read_names & namespace.keys():
+            namespace[name] = stand_in_for.get(id(namespace[name]), namespace[name])
+        for restorer, target, _ in self._before if stand_in_for else ():
+            restorers.substitute(restorer, target, stand_in_for)
 
     def restore(self) -> list[str]:
         """Put back all that can be, whatever fails on the way. Returns what did fail."""
@@ -201,10 +249,13 @@ class Snapshot:
                     restorer.write(target, saved)
             except Exception as error:
                 failures.append(f"{type(target).__name__}: {error!r}")
+        self._caches.forget_rehearsed_values()
         return failures
 
     @deep_recursion()
-    def _explore(self, tree: ast.Module, already_rewound: Iterable[str] = ()) -> None:
+    def _explore(
+        self, tree: ast.Module, already_rewound: Iterable[str] = (), *, opens_libraries: bool = False
+    ) -> None:
         walk, rewound = self._walk, frozenset(already_rewound)
         walk.names |= reach.mentioned(tree)
         for read in reach.reads(tree.body):
@@ -212,17 +263,70 @@ class Snapshot:
         for name in reach.imported(tree):
             walk.from_objects([sys.modules.get(name)], name)
         walk.from_objects(ambient_objects(), "")
+        if self._is_new(tree):
+            with no_warnings():
+                walk.add_code(compile(tree, "<cell>", "exec"))
+        if opens_libraries:
+            walk.open_libraries()
         walk.finish()
+        self._caches.add(walk.caches)
+        if any(map(walk.is_pinned, self._caches.filled)):
+            raise CannotRehearse("An `lru_cache` with a size limit would keep the rehearsal's values.")
         if held := walk.obstacles(pinned=True):
             raise CannotRehearse(_cannot_rewind(held[0]))
         if strategy := unrehearsable_strategy([*walk.strategies, *map(self._namespace.get, walk.names)]):
             raise CannotRehearse(under_strategy(strategy))
 
+    def _is_new(self, key: object) -> bool:
+        is_new = key not in self._known
+        self._known.add(key)
+        return is_new
+
     def _save_new(self, more: list[tuple[Restorer, Any]]) -> None:
         if found := self._walk.take_found():
-            self._require_room(self.bytes)
+            self._require_room(self._walk)
+        found += [(restorers.ATTRIBUTE, slot) for slot in self._library_attributes()]
+        # Last, because rewinding an iterator sets its shuffle's count too.
+        more += [(restorers.SHUFFLES, datasets)] if (datasets := list(self._new_shuffles())) else []
         # What was saved first is written last, where two of them share memory.
-        self._before[:0] = [(restorer, target, restorer.read(target)) for restorer, target in (*found, *more)]
+        self._before[:0] = [
+            (restorer, target, restorer.save(target, self._vault)) for restorer, target in (*found, *more)
+        ]
+
+    def _new_shuffles(self) -> Iterator[Any]:
+        for dataset, root in self._walk.datasets:
+            if shuffles.reshuffles(dataset) and self._is_new(id(dataset)):
+                if shuffles.buffer_slots(dataset) > shuffles.MOST_BUFFER_SLOTS:
+                    raise CannotRehearse(
+                        f"The shuffle in `{root}` has a buffer of more than {shuffles.MOST_BUFFER_SLOTS:,} "
+                        "elements, too large to put its order back after a rehearsal."
+                    )
+                yield dataset
+
+    def _library_attributes(self) -> Iterator[tuple[Any, str]]:
+        """Those of modules and classes that the user's code assigns to."""
+        for code in self._walk.codes:
+            for root, *path, name in reach.stored_attributes(code):
+                owner = self._namespace.get(root)
+                for step in path:
+                    owner = libraries.attributes_of(owner).get(step)
+                if issubclass(type(owner), type | types.ModuleType) and self._is_new((id(owner), name)):
+                    yield owner, name
+
+    def _as_it_is_now(self, before: Saved) -> Saved:
+        if known := self._bulk_after.get(id(before)):
+            return known
+        restorer, target, saved = before
+        if restorer is restorers.FRAME_COPY:
+            restorer = restorers.FRAME_ITSELF
+        now = (
+            restorer,
+            target,
+            saved if restorer.matches(target, saved) else restorer.save(target, self._vault),
+        )
+        if restorer in _BULK:
+            self._bulk_after[id(before)] = now
+        return now
 
     def _refuse_what_changed_since(self) -> None:
         deadline = time.monotonic() + _POOLS_IDLE_WITHIN_SECONDS
@@ -235,10 +339,10 @@ class Snapshot:
         for dataset, root in self._walk.datasets:
             if native_objects.writes_files(dataset):
                 raise CannotRehearse(f"The dataset in `{root}` writes files as it is read.")
-        if self.reshuffled_dataset and native_objects.is_deterministic():
+        if library := library_at_work(self._walk.foreign):
             raise CannotRehearse(
-                "Op determinism is on, and a rehearsal would change the shuffle order of "
-                f"`{self.reshuffled_dataset}`."
+                f"The library {library} is at work on a thread of its own, so what a rehearsal gave it "
+                "could not be taken back."
             )
         ours = {id(target) for _, target, _ in self._before} | self._walk.identities()
         changed = {
@@ -256,19 +360,20 @@ class Snapshot:
             self._other_threads_names |= theirs.names - self.names
 
 
-def _require_room(most: int, needed: int) -> None:
-    if needed > most:
+def _require_room(most: int, walk: Walk) -> None:
+    if walk.bytes > most:
         raise CannotRehearse(
-            f"The cell can reach {size(needed)} of data, and a snapshot may hold {size(most)}."
+            f"The cell can reach {size(walk.bytes)} of data, and a snapshot may hold {size(most)}."
         )
-    if needed > _TOO_SMALL_TO_MATTER_BYTES and needed > _SHARE_OF_HEADROOM * (free := headroom_bytes()):
-        raise CannotRehearse(
-            f"A snapshot would need {size(needed)}, too much of the {size(free)} of memory that is free."
-        )
+    needed = walk.bytes_in_memory
+    if needed > _TOO_SMALL_TO_MATTER_BYTES and needed > min(
+        MOST_HELD_BYTES, _SHARE_OF_HEADROOM * headroom_bytes()
+    ):
+        raise CannotRehearse(f"A snapshot would take {size(needed)} of memory from your run.")
 
 
-def _is_users_code(function: object) -> bool:
-    return is_user_file(getattr(getattr(function, "__code__", None), "co_filename", "<none>"))
+def _read_by(tree: ast.Module) -> set[str]:
+    return {read.name for read in reach.reads(tree.body)}
 
 
 def _can_change(value: Any) -> bool:
@@ -276,7 +381,7 @@ def _can_change(value: Any) -> bool:
     kind = kinds.classify(type(value))
     if kind == "python function":
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
-        return _is_users_code(value) and bool(
+        return is_user_function(value) and bool(
             value.__closure__ or vars(value) or any(map(_can_change, defaults))
         )
     if kind == "class":
@@ -287,12 +392,7 @@ def _can_change(value: Any) -> bool:
     return is_user_module(value) if kind == "module" else kind != "inert"
 
 
-def _as_it_is_now(before: Saved) -> Saved:
-    restorer, target, saved = before
-    if restorer is restorers.FRAME_COPY:
-        restorer = restorers.FRAME_ITSELF
-    return restorer, target, saved if restorer.matches(target, saved) else restorer.read(target)
-
-
 def _cannot_rewind(obstacle: Obstacle) -> str:
+    if obstacle.library:
+        return f"The cell uses {obstacle.library}, a library whose work cannot be undone."
     return f"`{obstacle.root}` holds {obstacle.what}, which cannot be rewound."

@@ -28,6 +28,9 @@ class Tripwire:
     def __getattr__(self, name: str) -> Any:
         return self._use("getattr", name)
 
+    def __instancecheck__(self, instance: object) -> bool:
+        return isinstance(instance, vars(self)["_parts"][0])
+
     def _use(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         real, is_rehearsing, stop = vars(self)["_parts"]
         if is_rehearsing():

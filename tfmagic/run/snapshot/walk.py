@@ -1,17 +1,20 @@
 """Walks from a cell's names to every object that it could change."""
 
+import builtins
 import collections
 import contextlib
 import functools
 import gc
 import inspect
 import mmap
+import os
 import sys
 import threading
 import time
 import types
 import weakref
 from collections.abc import Callable, Iterable
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from tfmagic.model.wording import duration
@@ -20,12 +23,14 @@ from tfmagic.probe.functions.function_table import unwrap
 from tfmagic.probe.rehearsing import native_objects
 from tfmagic.probe.source.locator import is_user_class, is_user_file, is_user_module
 from tfmagic.run.errors import CannotRehearse
-from tfmagic.run.snapshot import kinds, reach, restorers
+from tfmagic.run.snapshot import kinds, libraries, reach, restorers
 from tfmagic.run.snapshot.arrays import ArrayCopies
 from tfmagic.run.snapshot.restorers import Restorer
 
 MOST_OBJECTS = 1_000_000
 MOST_SECONDS = 10.0
+_MOST_TEXTS, _MOST_TEXTS_OF_A_HOLDER, _LONGEST_PATH = 2000, 30, 1000
+_LARGE_BYTES = 1_000_000
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
 _RESTORERS = {
     "dict": restorers.DICT,
@@ -51,6 +56,8 @@ class Obstacle(NamedTuple):
     """The name through which the cell reaches it."""
     what: str
     is_drawing: bool = False
+    library: str = ""
+    """The foreign library that it is a part of."""
 
 
 class Walk:
@@ -60,11 +67,11 @@ class Walk:
         self,
         namespace: dict[str, Any],
         hidden: Iterable[str] = (),
-        require_room: Callable[[int], None] = do_nothing,
+        require_room: Callable[["Walk"], None] = do_nothing,
     ) -> None:
         self._require_room = require_room
         self._namespace, self._hidden = namespace, frozenset(hidden)
-        self._seen: dict[int, object] = {id(namespace): namespace}
+        self._seen: dict[int, object] = {id(each): each for each in (namespace, sys.modules, vars(builtins))}
         self._classify: Callable[[type], str] = functools.cache(kinds.classify)
         self._slots: Callable[[type], list[Any]] = functools.cache(_slots_of)
         self._pending: list[Any] = []
@@ -72,10 +79,13 @@ class Walk:
         self._deadline = 0.0
         self._obstacles: dict[int, Obstacle] = {}
         self._pinned: set[int] = set()
+        self._never_pinned: set[int] = set()
+        self._memories: set[int] = set()
         self._named: list[str] = []
         self._arrays = ArrayCopies()
         self.found: list[tuple[Restorer, Any]] = []
-        self._bytes = 0
+        self._bytes = self.bytes_in_memory = 0
+        """The second counts only copies that cannot go to disk."""
         self.kept_alive: collections.Counter[str] = collections.Counter()
         """By name, the bytes of tensors and arrays that the cell could otherwise free."""
         self.pools: list[Any] = []
@@ -89,10 +99,41 @@ class Walk:
         self.written_files: list[Any] = []
         self.strategies: list[object] = []
         self.copyable: set[int] = set()
+        self.codes: list[types.CodeType] = []
+        """Of the user's functions, and of those inside them."""
+        self.texts: set[str] = set()
+        """Some of the strings and paths on the way."""
+        self.packages: set[str] = set()
+        self.foreign: set[str] = set()
+        self.holders: dict[int, tuple[object, int]] = {}
+        """Large arrays and tensors, and the frames around them, with their bytes."""
+        self._library = ""
+        self._put_off: list[tuple[object, str]] = []
 
     @property
     def bytes(self) -> int:
         return self._bytes + self._arrays.bytes
+
+    @property
+    def has_arrays(self) -> bool:
+        return bool(self._arrays.owners())
+
+    def is_pinned(self, target: object) -> bool:
+        return id(target) in self._pinned
+
+    def skip_value(self, name: str) -> None:
+        """The caller looks after what this name holds."""
+        self.read_names.add(name)
+
+    def open_libraries(self) -> None:
+        """Walks into the foreign libraries that it met. That can be slow, so it waits for the real run."""
+        while self._put_off:
+            target, self._library = self._put_off.pop()
+            self._seen.pop(id(target), None)
+            self._begin(self._library, frozenset())
+            self._pending.append(target)
+            self._drain()
+        self._library = ""
 
     def take_found(self) -> list[tuple[Restorer, Any]]:
         """What has been found since the last call."""
@@ -104,7 +145,8 @@ class Walk:
 
     def obstacles(self, *, pinned: bool) -> list[Obstacle]:
         """Pinned ones are held by something, such as a tuple, in which no stand-in can take their place."""
-        return [each for key, each in self._obstacles.items() if (key in self._pinned) == pinned]
+        held = self._pinned - self._never_pinned
+        return [each for key, each in self._obstacles.items() if (key in held) == pinned]
 
     def from_name(self, name: str, assigned: frozenset[str] = frozenset()) -> None:
         self._begin(name, assigned)
@@ -136,9 +178,16 @@ class Walk:
             self._named.append(name)
 
     def _push(self, objects: Iterable[object], *, pinned: bool = True) -> None:
+        objects = list(objects)
+        self._note_texts(objects[:_MOST_TEXTS_OF_A_HOLDER])
         found = [each for each in objects if type(each) not in _ATOMS]
         self._pending += found
         self._pinned.update(map(id, found) if pinned else ())
+
+    def _note_texts(self, values: Iterable[object]) -> None:
+        if len(self.texts) < _MOST_TEXTS and self._root and not self._library:
+            paths = (each for each in values if type(each) is str or issubclass(type(each), PurePath))
+            self.texts.update(text for text in map(os.fspath, paths) if len(text) < _LONGEST_PATH)  # type: ignore[arg-type]
 
     def _drain(self) -> None:
         pending, seen, outer_root = self._pending, self._seen, self._root
@@ -148,6 +197,7 @@ class Walk:
                 name = self._named.pop()
                 self._root = name if outer_root else ""
                 pending.append(self._namespace[name])
+                self._note_texts(pending)
             target = pending.pop()
             if id(target) not in seen:
                 seen[id(target)] = target
@@ -163,6 +213,8 @@ class Walk:
                     )
 
     def _visit(self, target: Any, kind: str) -> None:
+        if kind in ("transparent", "inert") and self._is_foreign_native_function(target):
+            return
         if kind in _RESTORERS:
             self.found.append((_RESTORERS[kind], target))
         if kind in ("dict", "ordered dict", "list", "set", "deque", "transparent", "cache"):
@@ -176,25 +228,60 @@ class Walk:
             # The collector does not see the values of an instance's dict from Python 3.13 on.
             referents += dict.values(target) if "dict" in kind else ()
             self._push(dict.keys(target) if "dict" in kind else ())
-            self._bytes += 8 * len(referents)
+            self._take_memory(8 * len(referents))
             self._push(referents, pinned=kind not in ("dict", "ordered dict", "list"))
             if type(target) not in (dict, list, tuple):
                 self._visit_attributes(target)
-            if kind == "cache":
+            if kind == "cache" and (self._library or is_user_function(target.__wrapped__)):
                 self.caches.append(target)
         elif kind == "inert":
             if "Strategy" in type(target).__name__:
                 self.strategies.append(target)
             elif type(target).__name__ == "EagerTensor" and target.dtype.name not in ("resource", "variant"):
-                self.kept_alive[self._root] += native_objects.variable_bytes(target)
+                self._keep_alive(target, native_objects.variable_bytes(target))
         elif kind not in _RESTORERS:
             getattr(self, "_visit_" + kind.replace(" ", "_"))(target)
+
+    def _keep_alive(self, target: object, size: int) -> None:
+        self.kept_alive[self._root] += size
+        if size > _LARGE_BYTES:
+            self.holders[id(target)] = target, size
+
+    def _foreign_library(self, module_name: object) -> str:
+        """Also notes that the module's package is in reach."""
+        if not self._root:
+            return ""
+        self.packages.add(libraries.package_of(module_name))
+        library = libraries.foreign_library(module_name)
+        self.foreign.update([library] if library else [])
+        return library
+
+    def _is_put_off(self, target: object, library: str) -> bool:
+        if library and library != self._library:
+            self._put_off.append((target, library))
+        return bool(library) and library != self._library
+
+    def _is_foreign_native_function(self, target: Any) -> bool:
+        is_builtin = type(target) is types.BuiltinFunctionType
+        if not is_builtin and type(target).__name__ not in kinds.COMPILED_FUNCTIONS:
+            return False
+        owner = target.__self__ if is_builtin else None
+        name = libraries.attributes_of(owner).get("__name__") if type(owner) is types.ModuleType else None
+        if library := self._foreign_library(name or target.__module__):
+            self._forbid(target, library)
+        return bool(library)
+
+    def _forbid(self, target: object, library: str) -> None:
+        self._obstacles[id(target)] = Obstacle(target, self._root, "native code", library=library)
+        # A class in a tuple is there for `isinstance`.
+        if issubclass(type(target), type):
+            self._never_pinned.add(id(target))
 
     def _visit_attributes(self, target: Any) -> None:
         try:
             attributes = object.__getattribute__(target, "__dict__")
         except AttributeError:
-            attributes = target.__dict__ if isinstance(target, threading.local) else None
+            attributes = target.__dict__ if issubclass(type(target), threading.local) else None
         except TypeError:
             # TensorFlow wraps a trackable's dicts in a proxy, which has no __dict__ of its own.
             attributes = target.__wrapped__
@@ -206,7 +293,8 @@ class Walk:
 
     def _visit_unknown(self, target: Any, what: str = "") -> None:
         if self._root:
-            self._obstacles[id(target)] = Obstacle(target, self._root, what or _a(type(target).__name__))
+            what = what or _a(type(target).__name__)
+            self._obstacles[id(target)] = Obstacle(target, self._root, what, library=self._library)
 
     def _visit_drawing(self, artist: Any) -> None:
         if self._root:
@@ -236,48 +324,77 @@ class Walk:
     def _visit_copyable(self, iterator: Any) -> None:
         self._visit_unknown(iterator, "an iterator")
         self.copyable.add(id(iterator))
+        self._take_memory(2 * kinds.copied_bytes(iterator))
         self._push(gc.get_referents(iterator))
 
     def _visit_python_function(self, function: Any) -> None:
-        self._refuse_tracker(function, function.__module__)
-        inner = getattr(unwrap(function)[0], "__code__", function.__code__)
-        is_users = is_user_file(function.__code__.co_filename) or function.__globals__ is self._namespace
-        if not (is_users or is_user_file(inner.co_filename) or "<locals>" in function.__qualname__):
+        code, module_name = function.__code__, function.__globals__.get("__name__", "")
+        library = self._foreign_library(module_name)
+        if self._is_put_off(function, library):
+            return
+        inner = getattr(unwrap(function)[0], "__code__", code)
+        is_users = is_user_file(code.co_filename) or function.__globals__ is self._namespace
+        if not (
+            is_users or library or is_user_file(inner.co_filename) or "<locals>" in function.__qualname__
+        ):
             return
         self._push(
             [vars(function), function.__defaults__, function.__kwdefaults__, *(function.__closure__ or ())]
         )
-        self._push(map(sys.modules.get, reach.imported_by(function.__code__)) if is_users else ())
+        codes = list(reach.with_inner(code)) if is_users or library else []
+        imported = {name for each in codes for name in reach.imported_by(each)}
+        # A library names many others that it can work with. Only its native ones could do harm unseen.
+        wanted = (name for name in imported if is_users or libraries.may_work_for(library, name))
+        self._push(map(sys.modules.get, wanted))
+        if is_users:
+            self.add_code(code)
         if function.__globals__ is self._namespace:
-            for name in reach.global_names(function.__code__):
+            for name in reach.global_names(code):
                 self._follow_name(name)
-        elif is_users:
-            self._push([sys.modules.get(function.__globals__.get("__name__", ""))])
+        elif is_users or library:
+            self._push([sys.modules.get(module_name)])
 
-    def _refuse_tracker(self, target: object, module_name: object) -> None:
-        if str(module_name).partition(".")[0] in kinds.TRACKERS:
-            self._visit_unknown(target, "a connection to another process")
+    def add_code(self, code: types.CodeType) -> None:
+        for each in reach.with_inner(code):
+            self.codes.append(each)
+            self._note_texts(each.co_consts)
 
     def _visit_class(self, kind: type) -> None:
-        self._refuse_tracker(kind, kind.__module__)
-        if is_user_class(kind):
+        module_name = vars(kind).get("__module__") or type.__getattribute__(kind, "__module__")
+        library = self._foreign_library(module_name)
+        if self._is_put_off(kind, library):
+            return
+        if library and libraries.is_native(module_name):
+            if not issubclass(kind, BaseException):
+                self._forbid(kind, library)
+        elif library or is_user_class(kind):
             self.found.append((restorers.CLASS, kind))
-            self._push(
-                [
-                    *kind.__bases__,
-                    *(value for name, value in vars(kind).items() if not name.startswith("__data")),
-                ]
-            )
+            self._push(kind.__bases__)
+            members = (value for name, value in vars(kind).items() if not name.startswith("__data"))
+            self._push(members, pinned=False)
+            native = kinds.native_base(kind)
+            if native and (library := self._foreign_library(native.__module__)):
+                self._forbid(kind, library)
 
     def _visit_module(self, module: types.ModuleType) -> None:
-        attributes = object.__getattribute__(module, "__dict__")
-        self._refuse_tracker(module, attributes.get("__name__"))
-        if is_user_module(module) and id(attributes) not in self._seen:
+        attributes = libraries.attributes_of(module)
+        library = self._foreign_library(name := attributes.get("__name__"))
+        if self._is_put_off(module, library) or id(attributes) in self._seen or name == "__main__":
+            return
+        members = [value for key, value in attributes.items() if not key.startswith("__")]
+        if library or is_user_module(module):
             self._seen[id(attributes)] = attributes
-            self.found.append((restorers.DICT, attributes))
+            self.found.append((restorers.MODULE, attributes))
+            self._push(members, pinned=False)
+        elif "__file__" not in attributes or attributes["__file__"] is None:
+            # A namespace package.
             self._push(
-                (value for name, value in attributes.items() if not name.startswith("__")), pinned=False
+                each for each in members if type(each) is types.ModuleType and "__path__" in attributes
             )
+        if library and libraries.is_native(name):
+            # Such functions need not know which module they are from.
+            for member in (each for each in members if callable(each) and not issubclass(type(each), type)):
+                self._forbid(member, library)
 
     def _visit_array(self, array: Any) -> None:
         base = array
@@ -287,7 +404,9 @@ class Walk:
             if array.flags.writeable:
                 self._visit_unknown(array, "a writable memory-mapped file")
             return
-        self.kept_alive[self._root] += array.nbytes * (base is array)
+        if id(base) not in self._memories:
+            self._memories.add(id(base))
+            self._keep_alive(array, getattr(base, "nbytes", array.nbytes))
         if array.flags.writeable:
             copied = self._arrays.add(array)
             self._push(copied.flat if copied is not None and copied.dtype.kind == "O" else (), pinned=False)
@@ -296,13 +415,16 @@ class Walk:
     def _visit_data_frame(self, frame: Any) -> None:
         self.found.append((restorers.FRAME_COPY, frame))
         columns = [block.values for block in frame._mgr.blocks]
-        if restorers.has_plain_blocks(frame._mgr):
-            self._push(columns)
-            return
-        for values in columns:
+        self._push(filter(restorers.is_plain_column, columns))
+        self.holders[id(frame)] = frame, sum(values.nbytes for values in columns)
+        for values in (each for each in columns if not restorers.is_plain_column(each)):
             # One copy for the snapshot, and one for the rehearsal to work on.
-            self._bytes += 2 * values.nbytes
+            self._take_memory(2 * values.nbytes)
             self._push(values.flat if values.dtype == object else ())
+
+    def _take_memory(self, size: int) -> None:
+        self._bytes += size
+        self.bytes_in_memory += size
 
     def _visit_numpy_generator(self, generator: Any) -> None:
         self._push([generator.bit_generator, generator.bit_generator._seed_seq])
@@ -322,6 +444,7 @@ class Walk:
     def _visit_variable(self, variable: Any) -> None:
         self.found.append((restorers.VARIABLE, variable))
         self._bytes += native_objects.variable_bytes(variable)
+        self._keep_alive(variable, native_objects.variable_bytes(variable))
         self.found.append((restorers.DICT, vars(variable)))
 
     def _visit_iterator(self, iterator: Any) -> None:
@@ -331,8 +454,8 @@ class Walk:
             self._visit_unknown(iterator, "a tf.data iterator that is writing files")
             return
         # Its buffers are kept as they were before the real run, and as they are after it.
-        self._bytes += 2 * sum(map(native_objects.buffered_bytes, stages))
-        self._require_room(self.bytes)
+        self._take_memory(2 * sum(map(native_objects.buffered_bytes, stages)))
+        self._require_room(self)
         try:
             native_objects.read_iterator(iterator)
         except Exception:
@@ -347,6 +470,7 @@ class Walk:
 
     def _visit_concrete_function(self, concrete: Any) -> None:
         self._push(native_objects.captured_variables(concrete))
+        self._push(native_objects.python_callbacks(concrete.graph))
 
     def _visit_generator_state(self, generator_state: Any) -> None:
         self._push([native_objects.generator_function(generator_state)])
@@ -354,6 +478,10 @@ class Walk:
     def _visit_dataset(self, dataset: Any) -> None:
         self.datasets.append((dataset, self._root))
         self._visit_attributes(dataset)
+
+
+def is_user_function(function: object) -> bool:
+    return is_user_file(getattr(getattr(unwrap(function)[0], "__code__", None), "co_filename", "<none>"))
 
 
 def _a(name: str) -> str:

@@ -1,0 +1,91 @@
+"""Finds a file that the real run changed by a way that no guard of a rehearsal would see."""
+
+import collections
+import contextlib
+import os
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tfmagic.probe.core.patches import Patches, do_nothing
+from tfmagic.probe.rehearsing.file_routes import Access, route_tensorflow_files
+from tfmagic.run.rehearsal.audit import listen
+from tfmagic.run.rehearsal.files import WRITE_FLAGS, route_native_files
+
+_MOST_SECONDS = 0.5
+# The clock that stamps files runs a few milliseconds behind.
+_STAMP_LAG_SECONDS = 0.02
+
+
+class WriteWatch:
+    """Notes what passes the guards' places during the real run, and changes nothing."""
+
+    def __init__(self, patches: Patches) -> None:
+        self._explained: set[str] = set()
+        time.sleep(_STAMP_LAG_SECONDS)
+        self._began = time.time() - _STAMP_LAG_SECONDS / 2
+        self._explained.update(_open_in_python())
+        listen(patches, self._hear)
+        route_tensorflow_files(patches, self._note)
+        route_native_files(patches, self._note, do_nothing)
+
+    def unexplained(self, mentioned: Iterable[str]) -> str | None:
+        """Looks in the current folder, at open files, and where the texts in `mentioned` point."""
+        import psutil
+
+        held = (each.path for each in psutil.Process().open_files() if getattr(each, "mode", "") != "r")
+        named = (each for text in mentioned for each in (text, os.path.dirname(text)))
+        places = [*filter(os.path.exists, dict.fromkeys(filter(_could_be_a_path, named))), os.curdir]
+        explained = tuple(self._explained)
+        for path in map(os.path.realpath, (*self._changed(places), *filter(self._is_changed, held))):
+            if not path.startswith(explained) and not _is_beside_the_point(path):
+                return path
+        return None
+
+    def _note(self, path: str, access: Access) -> str:
+        if access in ("write", "append"):
+            self._explained.add(os.path.realpath(path))
+        return path
+
+    def _hear(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "os.rename" or (event == "open" and args[2] & WRITE_FLAGS):
+            path = args[event == "os.rename"]
+            if isinstance(path, str | bytes | os.PathLike):
+                self._note(os.fsdecode(path), "write")
+
+    def _is_changed(self, path: str) -> bool:
+        with contextlib.suppress(OSError):
+            return os.path.isfile(path) and os.path.getmtime(path) >= self._began
+        return False
+
+    def _changed(self, places: list[str]) -> Iterator[str]:
+        """The nearest first, for as long as there is time."""
+        waiting, deadline = collections.deque(places), time.monotonic() + _MOST_SECONDS
+        while waiting and time.monotonic() < deadline:
+            if self._is_changed(path := waiting.popleft()):
+                yield path
+            with contextlib.suppress(OSError), os.scandir(path) as entries:
+                waiting += (
+                    each.path for each in entries if not each.name.startswith(".") and not each.is_symlink()
+                )
+
+
+def _could_be_a_path(text: str) -> bool:
+    return bool(text.strip(os.sep)) and "\0" not in text
+
+
+def _open_in_python() -> Iterator[str]:
+    """A rehearsal mutes the files that are open for logging or output."""
+    import logging
+
+    handlers = (reference() for reference in vars(logging)["_handlerList"])
+    yield from (os.path.realpath(each.baseFilename) for each in handlers if hasattr(each, "baseFilename"))
+    yield from (os.path.realpath(f"/proc/self/fd/{descriptor}") for descriptor in (1, 2))
+
+
+def _is_beside_the_point(path: str) -> bool:
+    """The notebook itself and IPython's history are saved while any cell runs. Summaries are guarded."""
+    from IPython.paths import get_ipython_dir
+
+    is_summary = os.path.basename(path).startswith("events.out.tfevents.")
+    return is_summary or path.endswith((".ipynb", ".pyc")) or path.startswith(os.path.realpath(get_ipython_dir()))
