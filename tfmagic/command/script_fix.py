@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import dataclasses
 import os
 import sys
 from collections.abc import Sequence
@@ -35,7 +36,9 @@ class ScriptFix:
         body = self._text.removeprefix("\ufeff").replace("\r\n", "\n")
         # A cell that is in the history has no magic's line above it, so its lines are numbered as the file's.
         shell.history_manager.input_hist_raw.append(body)
-        self._session = Session(Cell(Notebook(shell), body), "fix", options, listener)
+        self._session = Session(
+            Cell(Notebook(shell), body), "fix", dataclasses.replace(options, has_later_cells=False), listener
+        )
         self._report: Report | None = None
 
     def run(self) -> BaseException | None:
@@ -60,5 +63,6 @@ class ScriptFix:
         if fix and fix.status == "verified":
             with contextlib.suppress(OSError, ValueError):
                 sys.stdout.flush()
-                self._out.write(b"\n" + patch_for(self._file, self._text, fix.cell, self._folder).encode())
+                patch = fix.diff if fix.file else patch_for(self._file, self._text, fix.cell, self._folder)
+                self._out.write(b"\n" + patch.encode())
                 self._out.flush()

@@ -7,11 +7,13 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import SAME_ELEMENTS
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.pipelines import SlowLink, can_rearrange, detached, rearrange, slow_links
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+CLAIM = SAME_ELEMENTS
 _ONE_FOR_ONE = ("map", "shuffle", "repeat", "prefetch", "cache")
 _ONE_AT_A_TIME_ONLY = ("Random", "PyFunc", "ReadFile", "DecodeJpeg", "DecodePng", "DecodeImage", "DecodeWav")
 

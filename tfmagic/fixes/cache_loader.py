@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import KEPT_ELEMENTS
 from tfmagic.fixes.common.loaders import cached_loaders
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = KEPT_ELEMENTS
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

@@ -7,6 +7,7 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import KEPT_ELEMENTS, SAME_ELEMENTS, Claim
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.effects import may_vary
 from tfmagic.fixes.common.passes import passes_over
@@ -95,12 +96,18 @@ def _cached(slow: SlowLink, first: int, last: int, passes: float, cells: Cells) 
         kept = [detached(each) for each in links if syntax.method(each) not in _PUT_OFF]
         later = [detached(each) for each in links if syntax.method(each) in ("shuffle", "repeat")]
         reorder(draft, links, [*kept, _CACHE, *later])
+    ops = {op for each in stages for op in each.op_types}
+    reads_variables = not ops.isdisjoint(("ReadVariableOp", "ResourceGather"))
+    is_in_memory = stages[0].method in ("from_tensor_slices", "from_tensors", "range")
+    reads_outside = any(op == "ReadFile" or "Dataset" in op or "LookupTable" in op for op in ops)
+    is_self_contained = is_in_memory and not runs_python and not reads_outside
     held = _bytes(stages[-1], passes) or _bytes(slow.stage, passes)
     return draft.candidate(
         title,
         caveat=cache_caveat(held),
         kept_bytes=held,
-        needs_proof=runs_python or any("ReadVariableOp" in each.op_types for each in stages),
+        needs_proof=runs_python or reads_variables,
+        claim=Claim() if reads_variables else SAME_ELEMENTS if is_self_contained else KEPT_ELEMENTS,
     )
 
 

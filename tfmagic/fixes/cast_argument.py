@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from tfmagic.fixes.common.arguments import Conversion, convert_arguments
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import FEWER_TRACES
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = FEWER_TRACES
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

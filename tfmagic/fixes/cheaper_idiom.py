@@ -9,10 +9,13 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, costly_sites
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.compiled_models import draft_for
 from tfmagic.model.finding import Finding
 from tfmagic.model.parsing import parse_quietly
 from tfmagic.model.recording import Recording
+
+CLAIM = Claim(lasts=True)
 
 
 class Idiom(NamedTuple):

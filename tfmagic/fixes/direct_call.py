@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.keras_calls import repeated_calls
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = Claim("step")
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import SAME_ELEMENTS
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.pipelines import can_rearrange, detached, rearrange, slow_links
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = SAME_ELEMENTS
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

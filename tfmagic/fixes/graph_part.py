@@ -8,6 +8,7 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import NEW_GRAPH
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.extracting import (
     inputs,
@@ -20,6 +21,8 @@ from tfmagic.fixes.common.extracting import (
 from tfmagic.fixes.common.functions import definition_at
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = NEW_GRAPH
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

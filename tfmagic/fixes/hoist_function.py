@@ -8,6 +8,7 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import FEWER_TRACES
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.functions import (
     Definition,
@@ -20,6 +21,8 @@ from tfmagic.fixes.common.functions import (
 from tfmagic.fixes.common.hoisting import Destination, destinations
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = FEWER_TRACES
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

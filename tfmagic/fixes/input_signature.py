@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tfmagic.fixes.common.arguments import parts_of
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.functions import Definition, definition_of, own_function, set_option, wrappers_of
 from tfmagic.fixes.common.open_shapes import read_shapes_at_run_time
@@ -13,6 +14,7 @@ from tfmagic.fixes.common.python_numbers import as_tensors, dtype_choices
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import ArgumentType, FunctionFacts, Recording
 
+CLAIM = Claim("step", frozenset({"steady values", "seen shapes"}))
 _SPECS = {"tensor": "TensorSpec", "ragged": "RaggedTensorSpec", "sparse": "SparseTensorSpec"}
 _CAVEAT = "The signature fixes the dtypes, and the dimensions that did not vary in this run."
 

@@ -8,11 +8,13 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.model.finding import Finding
 from tfmagic.model.parsing import parse_quietly
 from tfmagic.model.recording import Recording
 
+CLAIM = Claim(lasts=True)
 _JOINING = {"concatenate", "concat", "vstack", "hstack", "dstack", "column_stack"}
 
 

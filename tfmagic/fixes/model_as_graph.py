@@ -7,9 +7,12 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import NEW_GRAPH
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = NEW_GRAPH
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

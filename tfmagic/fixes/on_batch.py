@@ -8,11 +8,13 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.keras_calls import repeated_calls
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+CLAIM = Claim("step")
 # The method to use instead, and how many positional arguments the two have in common.
 _INSTEAD = {
     "predict": ("predict_on_batch", 1),

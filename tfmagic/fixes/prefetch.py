@@ -7,12 +7,14 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import SAME_ELEMENTS
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.pipelines import is_serial_map, links_before, slow_links
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 
+CLAIM = SAME_ELEMENTS
 _CONSUMERS = ("fit", "evaluate", "predict")
 _PASSING_ON = ("enumerate", "iter", "tqdm", "zip")
 

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.functions import definition_of, own_function, set_option, wrappers_of
 from tfmagic.fixes.common.open_shapes import read_shapes_at_run_time
 from tfmagic.fixes.common.python_numbers import as_tensors, dtype_choices
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = Claim("step", frozenset({"steady values"}), lasts=True)
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

@@ -7,10 +7,12 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+CLAIM = Claim(lasts=True)
 # A few rounds show no growth, and later ones may build other models, so only whole runs are compared.
 _TRAITS = {"saves_memory": True, "regroups_steps": True}
 _REUSE = '''\

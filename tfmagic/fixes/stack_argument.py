@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from tfmagic.fixes.common.arguments import Conversion, convert_arguments, parts_of, type_at
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import FEWER_TRACES
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.functions import definition_of, set_option, wrappers_of
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = FEWER_TRACES
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.casting import cast_in_arithmetic
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import FEWER_TRACES
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.functions import definition_of
 from tfmagic.fixes.common.python_numbers import as_tensors, dtype_choices
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import FunctionFacts, Recording
+
+CLAIM = FEWER_TRACES
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

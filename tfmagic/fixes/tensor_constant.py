@@ -7,10 +7,13 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import FEWER_TRACES
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.functions import Definition, definition_at, uses_of
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = FEWER_TRACES
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

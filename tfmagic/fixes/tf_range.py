@@ -8,11 +8,13 @@ from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.casting import cast_in_arithmetic
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import SAME_STEP
 from tfmagic.fixes.common.collecting import collect_in_tensor_arrays
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+CLAIM = SAME_STEP
 _CAVEAT = "A loop in the graph starts sooner but runs slower, so over hundreds of calls the original can win."
 
 

@@ -8,11 +8,13 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import SAME_STEP
 from tfmagic.fixes.common.compiled_models import is_compiled_earlier, model_of, renew_step
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+CLAIM = SAME_STEP
 _TITLE = "Turn `unroll` off in the recurrent layer"
 _CAVEAT = "The layer now starts much sooner, but each of its steps can be somewhat slower."
 

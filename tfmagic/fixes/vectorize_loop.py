@@ -10,12 +10,14 @@ from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.batches import AlongRows, indexes
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, costly_sites
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.compiled_models import draft_for
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.effects import may_train, may_vary
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+CLAIM = Claim(lasts=True)
 _TAKING_ALL = ("stack", "convert_to_tensor", "reduce_sum", "reduce_mean", "reduce_max", "reduce_min")
 _WHOLE, _MAPPED = "Work on the whole batch", "Use `tf.vectorized_map`"
 _LENGTHS = ("len({})", "{}.shape[0]", "tf.shape({})[0]")

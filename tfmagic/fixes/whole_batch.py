@@ -8,9 +8,12 @@ from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.batches import AlongRows, indexes
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells, site_of
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.compiled_models import draft_for
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
+
+CLAIM = Claim(lasts=True)
 
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:

@@ -7,12 +7,14 @@ import libcst as cst
 from tfmagic.fixes.common import syntax
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import SAME_STEP
 from tfmagic.fixes.common.compiled_models import model_of, with_option
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.functions import definition_at, set_option, wrappers_of
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+CLAIM = SAME_STEP
 _OPTIONS = ("jit_compile", "experimental_compile")
 _CAVEAT = "Padding the inputs to a few fixed sizes would let you keep XLA."
 

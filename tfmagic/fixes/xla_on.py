@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.fixes.common.compiled_models import model_of, with_option
 from tfmagic.fixes.common.draft import Draft
 from tfmagic.fixes.common.functions import definition_of, own_function, set_option, wrappers_of
@@ -12,6 +13,7 @@ from tfmagic.fixes.common.keras_calls import uses_at
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+CLAIM = Claim("step")
 # Less would not repay the compiling.
 _FEWEST_SECONDS = 1.5
 _CAVEAT = "XLA compiles again for each new shape of the inputs."

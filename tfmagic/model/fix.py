@@ -21,7 +21,7 @@ class Contribution:
 
 @dataclass(frozen=True)
 class Option:
-    """A faster cell that changes the training. It is never applied unasked."""
+    """A faster cell that changes the training, or what later cells find. It is never applied unasked."""
 
     title: str
     cell: str
@@ -55,4 +55,4 @@ class Fix:
     """For all steps, where only the first were rehearsed. Never measured."""
     options: tuple[Option, ...] = ()
     file: str | None = None
-    """The imported file that `diff` is for. There is then no cell."""
+    """The imported file that `diff` is for. The cell, if any, swaps that change into the loaded module."""

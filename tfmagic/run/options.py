@@ -12,4 +12,6 @@ class Options:
     xla: bool = False
     use_counters: bool = True
     silenced: frozenset[str] = frozenset()
+    has_later_cells: bool = True
+    """False for a script, where nothing runs after a fix."""
     snapshot_bytes: int = 8_000_000_000

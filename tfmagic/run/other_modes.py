@@ -18,14 +18,14 @@ from tfmagic.run.judging.comparing import compare
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import lead_per_step
 from tfmagic.run.rehearsal import Plan, Rehearser
-from tfmagic.run.rehearsal.rehearser import ENDLESS
+from tfmagic.run.rehearsal.rehearser import COMPILING, ENDLESS
 
 _NOTABLE_SHARE, _NOTABLE_SECONDS, _COST_OF_A_CALL_SECONDS = 0.25, 0.05, 0.002
 _NO_FUNCTION = (
     "There is no `tf.function`, and no function that a loop calls to do its work, to try as a graph."
 )
 _NO_REPEATS = "No TensorFlow work repeats here, and a graph pays only if it is reused, so none was tried."
-_HEAD_START = "Your run's steps were slower than rehearsed ones, as when a run fills a cache or slows down"
+_HEAD_START = "Your run's steps cannot be set against rehearsed ones, as it filled a cache or slowed down"
 
 
 def rehearse_other_modes(
@@ -41,12 +41,14 @@ def rehearse_other_modes(
     for plan in _plans(rehearser, real.recording):
         outcome = rehearser.rehearse(plan)
         run = outcome.recording.run
-        if run.stopped == ENDLESS and run.steps <= 1:
-            raise CannotRehearse(f"The rehearsal was stopped, because {ENDLESS}.")
+        if run.stopped in (ENDLESS, COMPILING) and run.steps <= 1:
+            raise CannotRehearse(f"The rehearsal was stopped, because {run.stopped}.")
         if run.stopped and not run.steps and not _is_a_result(outcome.recording, real.recording):
             raise CannotRehearse(f"The rehearsal ended before its first step, because {run.stopped}.")
         if plan.mode != "eager" and not (run.error or run.stopped or outcome.has_run_a_graph):
-            raise CannotRehearse("The step could not be made a graph, so there is nothing to compare it with.")
+            raise CannotRehearse(
+                "The step could not be made a graph, so there is nothing to compare it with."
+            )
         if plan.cell is not rehearser.cell and (changing := _keeps_changing(outcome.recording)):
             raise CannotRehearse(
                 f"The step was tried as a `tf.function`, but `{changing}` would build a new graph on every "

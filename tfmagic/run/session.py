@@ -117,7 +117,7 @@ class Session:
             self._real.locator.sources = cell.sources()
             self._real.waits_for_large_graphs &= self._job != "fix"
             if self._job != "profile":
-                self._rehearser = Rehearser(cell, options)
+                self._rehearser = Rehearser(cell, options, for_a_proof=self._job == "fix")
                 self._cleanup.on_undo(self._rehearser.close)
                 self._real.results = Results()
             codes = cell.compiled(self._real.loops, display=True)

@@ -1,6 +1,8 @@
 """A rewritten cell that has not been tried yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from tfmagic.fixes.common.claim import Claim
 
 
 @dataclass(frozen=True)
@@ -8,6 +10,8 @@ class Candidate:
     title: str
     """What it does, in the imperative. Text between backticks is code."""
     cell: str
+    claim: Claim = field(default_factory=Claim)
+    """By default the `CLAIM` of the module that made it."""
     caveat: str = ""
     """What the user should know about it that a rehearsal does not show, as a sentence."""
     draws_anew: bool = False
@@ -32,3 +36,6 @@ class Candidate:
     """Whether it is the candidate before it with another number, and worth trying even if that one passed."""
     changes: str = ""
     """For an option: what it changes about the training, as a sentence."""
+    file: str | None = None
+    patch: str = ""
+    """For a rewrite of one of the user's modules, which the cell swaps in: its file, and the change to it."""

@@ -1,9 +1,11 @@
 """Which rewrites answer which finding. They, and LibCST with them, are imported only when asked for."""
 
+import dataclasses
 import importlib
 from collections.abc import Iterator, Sequence
 
 from tfmagic.fixes.common.candidate import Candidate
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.model.evidence import Evidence, Source
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
@@ -22,7 +24,8 @@ _LINE = (
     "cheaper_idiom",
 )
 _GRAPH = ("vectorize_loop", "cheaper_idiom", "xla_on")
-# The modules of the fixes package, the preferred one first. Each has a function `candidates`.
+# The modules of the fixes package, the preferred one first. Each has a function `candidates`,
+# and may have a `CLAIM`.
 REWRITES: dict[str, tuple[str, ...]] = {
     "python-argument": ("tensor_argument", "input_signature"),
     "varying-shape": ("input_signature", "reduce_retracing"),
@@ -106,15 +109,15 @@ def _candidates(names: Sequence[str], finding: Finding, evidence: Evidence) -> I
         return
     seen = {cells.current.source.text.strip()}
 
-    def fresh(candidates: Iterator[Candidate]) -> Iterator[Candidate]:
+    def fresh(candidates: Iterator[Candidate], claim: Claim) -> Iterator[Candidate]:
         for candidate in candidates:
             if candidate.cell.strip() not in seen:
                 seen.add(candidate.cell.strip())
-                yield candidate
+                yield dataclasses.replace(candidate, claim=claim) if candidate.claim == Claim() else candidate
 
     for name in names:
         rewrite = importlib.import_module(f"tfmagic.fixes.{name}")
-        yield fresh(rewrite.candidates(finding, evidence.real, cells))
+        yield fresh(rewrite.candidates(finding, evidence.real, cells), getattr(rewrite, "CLAIM", Claim()))
 
 
 def with_step_extracted(recording: Recording, sources: Sequence[Source]) -> str | None:

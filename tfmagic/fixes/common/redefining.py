@@ -26,7 +26,7 @@ def redefinitions(
         made = list(rewritten(unit))
         if isinstance(unit, cst.ClassDef):
             *made, changed = made
-            made += _new_methods(cells, unit, cst.ensure_type(changed, cst.ClassDef))
+            made += new_methods(cells, unit, cst.ensure_type(changed, cst.ClassDef))
         if made and place != cells.cell_of(unit).source.place:
             place = cells.cell_of(unit).source.place
             made[0] = syntax.spaced(made[0], blank=False, comment=f"Replaces the version in {place}.")
@@ -83,7 +83,7 @@ def _mentions_tf_function(cells: Cells, node: cst.CSTNode) -> bool:
     return any(cells.qualified(each) == "tensorflow.function" for each in syntax.walk(node))
 
 
-def _new_methods(cells: Cells, old: cst.ClassDef, new: cst.ClassDef) -> Iterator[cst.BaseStatement]:
+def new_methods(cells: Cells, old: cst.ClassDef, new: cst.ClassDef) -> Iterator[cst.BaseStatement]:
     """A new class would leave its objects and their weights behind, so the old one gets the methods."""
     owner = old.name.value
     before = {_bare(each) for each in old.body.body if isinstance(each, cst.FunctionDef)}
@@ -95,7 +95,7 @@ def _new_methods(cells: Cells, old: cst.ClassDef, new: cst.ClassDef) -> Iterator
             prefix = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", owner).lower()
             free_name = cells.fresh_name(f"{prefix}_{name.strip('_')}")
         explicit = f"super({owner}, {next(iter(syntax.parameters(method)), 'self')})"
-        function = method.with_changes(name=cst.Name(free_name)).visit(_ExplicitSuper(explicit))
+        function = method.with_changes(name=cst.Name(free_name)).visit(ExplicitSuper(explicit))
         yield cst.ensure_type(function, cst.FunctionDef)
         yield from syntax.statements(f"{owner}.{name} = {free_name}")
 
@@ -104,7 +104,7 @@ def _bare(method: cst.FunctionDef) -> str:
     return syntax.code(method.with_changes(leading_lines=[]))
 
 
-class _ExplicitSuper(cst.CSTTransformer):
+class ExplicitSuper(cst.CSTTransformer):
     """`super()` works only inside a class statement."""
 
     def __init__(self, explicit: str) -> None:

@@ -7,6 +7,8 @@ runs one of those kernels: it takes the op's stateless twin, or has TensorFlow m
 import collections
 import functools
 import itertools
+import random
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -26,20 +28,29 @@ _COUNTS_PER_ELEMENT = 256
 _salts = itertools.count(0x5EED)
 
 
-def guard_draws(patches: Patches, on_draw: Callable[[], object]) -> None:
+def guard_draws(patches: Patches, on_draw: Callable[[], object], on_shuffle: Callable[[], object]) -> None:
     if not internals.tensorflow():
         return
     api, salt = internals.module("pywrap_tfe"), next(_salts)
     patches.wrap(api, "TFE_Py_FastPathExecute", functools.partial(_sparing_ops, salt, on_draw))
     patches.wrap(api, "TFE_Py_Execute", functools.partial(_sparing_graphs, salt, on_draw))
+
+    def noting(original: AnyCallable) -> AnyCallable:
+        return lambda *args, **kwargs: (on_shuffle(), original(*args, **kwargs))[1]
+
+    patches.wrap(internals.tensorflow().data.Dataset, "shuffle", noting)
     # Setting a seed clears the kernels, and with them the streams of functions that were traced earlier.
     patches.set(api, "TFE_ContextClearCaches", lambda _: None)
 
 
-def seed_if_unseeded() -> None:
+def seed_if_unseeded(patches: Patches, on_draw: Callable[[], object]) -> None:
     """Call after guard_draws, which keeps this from clearing kernels. The snapshot puts the seed back."""
     if internals.tensorflow() and internals.context()._seed is None:
         internals.context()._set_global_seed(0)
+    if numpy := sys.modules.get("numpy.random.bit_generator"):
+        # This is where `default_rng()` asks the system for a seed.
+        bits = random.Random(0).getrandbits
+        patches.set(numpy, "randbits", lambda count: (on_draw(), bits(count))[1])
 
 
 def pin_draws(patches: Patches) -> None:
@@ -67,7 +78,7 @@ def pin_draws(patches: Patches) -> None:
 
 
 @functools.cache
-def _seeded_ops() -> frozenset[str]:
+def seeded_ops() -> frozenset[str]:
     """Those with a stream in their kernel. A dataset's stream is elsewhere, and is rewound."""
     definitions = filter(
         None, map(internals.module("framework.op_def_registry").get, dir(internals.tensorflow().raw_ops))
@@ -80,7 +91,7 @@ def _seeded_ops() -> frozenset[str]:
 
 
 def _sparing_ops(salt: int, on_draw: Callable[[], object], original: AnyCallable) -> AnyCallable:
-    tf, seeded = internals.tensorflow(), _seeded_ops()
+    tf, seeded = internals.tensorflow(), seeded_ops()
     drawn: collections.Counter[tuple[object, ...]] = collections.Counter()
 
     def draw(context: Any, op: str, name: Any, first: Any, *rest: Any) -> Any:
@@ -112,7 +123,7 @@ def _salted(attributes: tuple[Any, ...], salt: int) -> tuple[Any, ...]:
 
 def _sparing_graphs(salt: int, on_draw: Callable[[], object], original: AnyCallable) -> AnyCallable:
     """An older graph that draws is set up anew, with streams of its own, when it gets another config."""
-    seeded, first_new = {op.encode() for op in _seeded_ops()}, internals.next_number()
+    seeded, first_new = {op.encode() for op in seeded_ops()}, internals.next_number()
 
     @functools.cache
     def is_older_and_draws(name: str) -> bool:
@@ -147,6 +158,6 @@ def _draws(function: str, seen: set[str]) -> bool:
     seen.add(function)
     for node in internals.context().get_function_def(function).node_def:
         callees = (each.name for value in node.attr.values() for each in (value.func, *value.list.func))
-        if node.op in _seeded_ops() or any(_draws(name, seen) for name in callees if name):
+        if node.op in seeded_ops() or any(_draws(name, seen) for name in callees if name):
             return True
     return False

@@ -188,6 +188,11 @@ def writes_files(dataset: Any) -> bool:
     return any(True for graph in stages for _ in graphs.ops_of_type(graph, tuple(WRITING_OPS)))
 
 
+def uses_tf32() -> bool:
+    config = internals.tensorflow() and internals.module("framework.config")
+    return bool(config and config.tensor_float_32_execution_enabled() and config.get_visible_devices("GPU"))
+
+
 def global_slots() -> Iterator[tuple[Any, str]]:
     """The owners and names of attributes where TensorFlow and Keras keep seeds, names and defaults."""
     if internals.tensorflow():

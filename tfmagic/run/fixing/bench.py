@@ -1,9 +1,7 @@
 """What the trials of one search share: the runs that they are held against, the clock and the live panel."""
 
-import time
 from collections.abc import Callable, Iterator
 
-from tfmagic import fixes
 from tfmagic.fixes import Candidate
 from tfmagic.model.finding import Finding
 from tfmagic.model.runs import Mode
@@ -11,7 +9,7 @@ from tfmagic.model.wording import duration, shorten, size
 from tfmagic.probe.memory.headroom import headroom_bytes
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
-from tfmagic.run.fixing.reference import Reference, rehearsed_reference
+from tfmagic.run.fixing.reference import Reference, real_run_as_reference, rehearsed_reference
 from tfmagic.run.fixing.trial import Trial
 from tfmagic.run.fixing.verdict import Verdict, raises, unknown
 from tfmagic.run.judging.outcome import Outcome
@@ -25,12 +23,13 @@ _SHARE_OF_FREE_MEMORY = 0.25
 class Bench:
     def __init__(self, rehearser: Rehearser, real: Outcome, announce: Callable[[str], None]) -> None:
         self.rehearser, self.real, self.announce = rehearser, real, announce
-        self._deadline = time.monotonic() + _BUDGETS_IN_ALL * rehearser.options.budget
+        self._deadline = rehearser.clock() + _BUDGETS_IN_ALL * rehearser.options.budget
         self._references: dict[tuple[Cell, Mode | None], Reference | str] = {}
-        self._real_run = Reference(rehearser, rehearser.cell, real, deadline=self._deadline)
+        self._real_run = real_run_as_reference(rehearser, real)
+        self._real_run.deadline = self._deadline
 
     def is_out_of_time(self, grace_budgets: float = 0.0) -> bool:
-        return time.monotonic() > self._deadline + grace_budgets * self.rehearser.options.budget
+        return self.rehearser.clock() > self._deadline + grace_budgets * self.rehearser.options.budget
 
     def cell_of(self, candidate: Candidate) -> Cell:
         """Raises SyntaxError."""
@@ -71,10 +70,6 @@ class Bench:
 
     def lack(self, reference: Reference, candidate: Candidate) -> str:
         """Why a comparison with this reference would prove too little."""
-        # What is kept from the first pass can only be wrong in the second.
-        seen, whole = reference.outcome.recording, self.real.recording
-        if candidate.kept_bytes is not None and not fixes.is_well_into_a_second_pass(seen, whole):
-            return "It keeps data from the first epoch, and no run to compare it with got through a second."
         if candidate.regroups_steps and reference.steps:
             return "It takes other steps than the original, and there is no whole run to compare it with."
         return ""

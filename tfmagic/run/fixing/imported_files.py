@@ -1,38 +1,81 @@
-"""A diff for a fault in one of the user's own modules. The file is only ever read."""
+"""Rewrites for a fault in one of the user's own modules. The file is only ever read."""
 
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from tfmagic import fixes
+from tfmagic.fixes import Candidate
 from tfmagic.model.evidence import Evidence, Source
 from tfmagic.model.finding import Finding
 from tfmagic.model.fix import Fix
+from tfmagic.probe.source.libraries import attributes_of
 from tfmagic.run.fixing.patches import patch_for
 
 
+def swapped_rewrites(
+    finding: Finding, evidence: Evidence, namespace: Mapping[str, Any]
+) -> Iterator[Iterator[Candidate]]:
+    """As `fixes.proposals`. Each cell swaps the changed functions into the loaded module."""
+    for source in _modules_behind(finding, evidence):
+        from tfmagic.fixes.swapping import LoadedModule, swapped_in
+
+        loaded = ((name, attributes_of(module)) for name, module in sys.modules.copy().items())
+        name, attributes = next((each for each in loaded if each[1].get("__file__") == source.file), ("", {}))
+        aliases = {
+            key: [
+                alias
+                for alias, other in namespace.items()
+                if (other is value and callable(value)) or (other is value and alias == key)
+            ]
+            for key, value in attributes.items()
+        }
+        module = LoadedModule(name, source, aliases)
+
+        def swapped(candidates: Iterator[Candidate], module: LoadedModule = module) -> Iterator[Candidate]:
+            for candidate in candidates:
+                if cell := swapped_in(module, candidate.cell, evidence.sources):
+                    patch = _patch(module.source, candidate)
+                    yield dataclasses.replace(candidate, cell=cell, file=module.source.file, patch=patch)
+
+        yield from map(swapped, _in_the_file(finding, evidence, source) if name else ())
+
+
 def diff_for_a_file(alarms: Sequence[Finding], evidence: Evidence) -> Fix | None:
+    """For a change that cannot be swapped in, as to a module's top level."""
     for finding in alarms:
         for source in _modules_behind(finding, evidence):
-            groups = fixes.proposals(finding, dataclasses.replace(evidence, sources=(source,)))
+            groups = _in_the_file(finding, evidence, source)
             found = next((each for group in groups for each in group if not each.needs_proof), None)
             if found is not None:
                 summary = (
                     f"This diff is for `{source.place}`, which tfmagic never writes to. It was not "
                     f"rehearsed: apply it, restart the kernel, and check the results. {found.caveat}"
                 )
-                diff = patch_for(source.file, source.text, found.cell)
+                diff = _patch(source, found)
                 return Fix("untested", "", None, found.title, diff, summary.strip(), file=source.file)
     return None
+
+
+def _patch(source: Source, rewritten: Candidate) -> str:
+    """A cell has no blank lines at its top, but a file keeps them."""
+    blank = source.text[: len(source.text) - len(source.text.lstrip("\r\n"))]
+    return patch_for(source.file, source.text, blank + rewritten.cell.lstrip("\r\n"))
+
+
+def _in_the_file(finding: Finding, evidence: Evidence, source: Source) -> Iterator[Iterator[Candidate]]:
+    return fixes.proposals(finding, dataclasses.replace(evidence, sources=(source,)))
 
 
 def _modules_behind(finding: Finding, evidence: Evidence) -> Iterator[Source]:
     """Where its line stands, and where its function is defined."""
     facts = evidence.real.function(finding.function)
-    places = [(finding.file or "", finding.place or "")]
-    places += [(site.file, site.place)] if facts and (site := facts.stats.site) else []
+    sites = [facts.stats.site] if facts else evidence.real.eager.hot_functions
+    places = [(finding.file or "", finding.place or ""), *((site.file, site.place) for site in sites if site)]
     for file, place in dict.fromkeys(places):
         if place.endswith(".py") and os.path.isfile(file):
             with contextlib.suppress(OSError, UnicodeDecodeError):

@@ -8,7 +8,6 @@ from tfmagic.run.fixing.same_results import lost_name
 from tfmagic.run.fixing.verdict import Verdict, fails, holds
 from tfmagic.run.judging.agreement import STRICT, Difference
 from tfmagic.run.judging.outcome import Outcome
-from tfmagic.run.judging.results import whole_shape
 
 # With fewer calls, or few possible outcomes, the same draw can well come up every time.
 _CALLS_THAT_MUST_VARY = 4
@@ -19,7 +18,7 @@ def behaves_alike(eager: Outcome, outcome: Outcome) -> Verdict:
     shared = [Difference(key, item, after[key].array) for key, item in eager.items.items() if key in after]
     if lost := lost_name(eager, outcome):
         return lost
-    reshaped = [each for each in shared if whole_shape(each.item.array) != whole_shape(each.other)]
+    reshaped = [each for each in shared if each.item.array.shape != each.other.shape]
     if reshaped and not any(map(_varies_in_shape, (*wanted.values(), *got.values()))):
         return fails(reshaped[0].described("in eager mode", "in the rewrite"))
     checks = [

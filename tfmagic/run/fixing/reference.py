@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tfmagic.model.runs import Mode, Run
 from tfmagic.run.code.cell import Cell
@@ -14,43 +14,51 @@ from tfmagic.run.rehearsal import Plan, Rehearser
 _SHARE_OF_BUDGET = 0.6
 
 
-@dataclass
+@dataclass(eq=False)
 class Reference:
     rehearser: Rehearser
-    cell: Cell
+    plan: Plan
+    """How it was rehearsed, or would be."""
     outcome: Outcome
-    mode: Mode | None = None
-    steps: int | None = None
-    """Where each rehearsal stops; None for the cell's end."""
-    repeats: list[Outcome] = field(default_factory=list)
     deadline: float = math.inf
-    """By `time.monotonic`. After it, a close race is not run again."""
+    """Of the search, by the rehearser's clock."""
+
+    @property
+    def cell(self) -> Cell:
+        return self.plan.cell
+
+    @property
+    def mode(self) -> Mode | None:
+        return self.plan.mode
+
+    @property
+    def steps(self) -> int | None:
+        """Where each rehearsal stops; None for the cell's end."""
+        return None if self.outcome.recording.run.complete else self.plan.steps
 
     @property
     def is_real_run(self) -> bool:
         return self.outcome.recording.run.real
 
-    def rehearse(self, cell: Cell) -> Outcome:
-        return _rehearse(self.rehearser, cell, None, self.steps)
+    def plan_for(self, cell: Cell) -> Plan:
+        return self.plan.but(cell=cell, mode=None, steps=self.steps)
 
-    def repeat(self) -> Outcome | None:
-        """Rehearses the reference once more; None if that does not get as far."""
-        outcome = None if self.is_real_run else _rehearse(self.rehearser, self.cell, self.mode, self.steps)
-        if outcome is None or outcome.values is None:
-            return None
-        self.repeats.append(outcome)
-        return outcome
+    def rehearse(self, cell: Cell) -> Outcome:
+        return self.rehearser.rehearse(self.plan_for(cell))
 
     @functools.cached_property
     def control(self) -> Outcome | None:
         """A second run of the same code: what differs here says nothing about a rewrite."""
-        return self.repeats[0] if self.repeats else self.repeat()
+        outcome = None if self.is_real_run else self.rehearser.rehearse(self.plan)
+        return outcome if outcome and outcome.values is not None else None
 
-    @functools.cached_property
-    def nudged(self) -> Outcome:
-        """The same code, with its weights changed by as little as rounding."""
-        plan = Plan(self.cell, self.mode, math.inf, self.steps, repeatable=True, nudged=True)
-        return self.rehearser.rehearse(plan)
+
+def _plan(cell: Cell, mode: Mode | None = None, steps: int | None = None) -> Plan:
+    return Plan(cell, mode, math.inf, steps, repeatable=True, to_the_end=True)
+
+
+def real_run_as_reference(rehearser: Rehearser, real: Outcome, budgets: float = 1.0) -> Reference:
+    return Reference(rehearser, _plan(rehearser.cell).but(budgets=budgets), real)
 
 
 def rehearsed_reference(
@@ -60,38 +68,28 @@ def rehearsed_reference(
 
     Raises CannotRehearse.
     """
-    run, budget = real.recording.run, rehearser.options.budget
-    steps, ended = _steps_within(run, budget), run
+    run, budget, allowance = real.recording.run, rehearser.options.budget, rehearser.allowance(real.recording)
+    steps, ended = _steps_within(run, _SHARE_OF_BUDGET * budget + allowance), run
     # An error that only a graph has does not end an eager run.
-    if (run.complete and run.seconds <= budget) or (mode and run.error):
-        whole = _rehearse(rehearser, cell, mode, None)
+    if (run.complete and run.seconds <= budget + allowance) or (mode and run.error):
+        whole = rehearser.rehearse(_plan(cell, mode))
         if whole.values is not None:
-            return Reference(rehearser, cell, whole, mode, whole.recording.run.steps if run.stopped else None)
+            return Reference(
+                rehearser, _plan(cell, mode, whole.recording.run.steps if run.stopped else None), whole
+            )
         ended = whole.recording.run
-        steps = _steps_within(ended, budget)
-    if steps and (part := first_steps(rehearser, cell, mode, steps)):
-        return part
+        steps = _steps_within(ended, _SHARE_OF_BUDGET * budget + rehearser.allowance(whole.recording))
+    if steps and (part := rehearser.rehearse(_plan(cell, mode, steps))).values is not None:
+        return Reference(rehearser, _plan(cell, mode, steps), part)
     if mode is None and cell is rehearser.cell and real.values is not None:
-        return Reference(rehearser, cell, real)
+        return real_run_as_reference(rehearser, real)
     stopped = f"stopped because {ended.stopped or 'one step takes too long'}"
     why = f"raised {ended.error}" if ended.error else stopped
     raise CannotRehearse(f"There is nothing to compare it with: the original {why}.")
 
 
-def first_steps(rehearser: Rehearser, cell: Cell, mode: Mode | None, steps: int) -> Reference | None:
-    outcome = _rehearse(rehearser, cell, mode, steps)
-    if outcome.values is None:
-        return None
-    return Reference(rehearser, cell, outcome, mode, None if outcome.recording.run.complete else steps)
-
-
-def _rehearse(rehearser: Rehearser, cell: Cell, mode: Mode | None, steps: int | None) -> Outcome:
-    is_a_rewrite = cell is not rehearser.cell
-    return rehearser.rehearse(Plan(cell, mode, math.inf, steps, repeatable=True, to_the_end=is_a_rewrite))
-
-
-def _steps_within(run: Run, budget: float) -> int:
+def _steps_within(run: Run, seconds: float) -> int:
     """A rehearsal stops where the next step begins, so the last step cannot be its limit."""
-    in_time = [step.number for step in run.step_log if step.at <= _SHARE_OF_BUDGET * budget]
+    in_time = [step.number for step in run.step_log if step.at <= seconds]
     is_cut = run.real and run.stopped
     return max(0, min(max(in_time, default=0), run.steps if is_cut else run.steps - 1))

@@ -1,24 +1,31 @@
-"""Decides whether a rewrite computes what the original does."""
+"""Decides whether a rewrite gave the user all that another run gave, as far as both ran."""
 
 import ast
 import os
+from collections.abc import Callable
+from pathlib import Path
 
 from tfmagic.model.wording import counted, shorten
+from tfmagic.probe.rehearsing.native_objects import uses_tf32
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.reference import Reference
 from tfmagic.run.fixing.verdict import Verdict, fails, holds, unknown
 from tfmagic.run.judging.agreement import (
     STRICT,
+    WITH_TF32,
     Difference,
     cause_of,
     differences,
     gap_between,
+    is_like_rounding,
     what_was_compared,
 )
 from tfmagic.run.judging.clock_names import names_from_clocks
+from tfmagic.run.judging.items import Item, Items
 from tfmagic.run.judging.outcome import Outcome
-from tfmagic.run.judging.printed_output import first_changed_line, lines_of
-from tfmagic.run.judging.results import Item, Items
+from tfmagic.run.judging.printed_output import first_changed_line, have_same_contents, lines_of
+from tfmagic.run.judging.values import LAST_LINE
+from tfmagic.run.rehearsal.scratch import contents_of
 
 _CHANGES = "It changes the results."
 _MAY_CHANGE = "It may change the results, or the two versions were only stopped at different points."
@@ -26,9 +33,10 @@ _BECAUSE = {
     "random": "the runs draw different random numbers",
     "xla": "XLA draws other random numbers, as for Dropout, than TensorFlow does without it",
     "end of data": "a graph still counts the step in which the data runs out, and eager mode does not",
-    "shuffled": "a dataset from an earlier cell is shuffled anew for each run",
     "unsteady": "the original does not repeat its own results",
 }
+# A rewrite may be this many times as far from the original as a second run of that is, if that is close.
+_LIKE_NOISE, _MOST_NOISE = 4, 0.01
 
 
 def same_results(
@@ -37,28 +45,84 @@ def same_results(
     """`hidden` are names that the rewrite is known to keep inside a function."""
     original = reference.outcome
     in_step = reference.steps is None or original.recording.step_kind == outcome.recording.step_kind
-    left_out = hidden if in_step else hidden | _names_set_before_the_step(cell, outcome)
-    before, after = (
-        {key: item for key, item in original.items.items() if item.name not in left_out},
-        outcome.items,
-    )
-    if lost := lost_name(original, outcome, hidden):
-        return lost
-    changed = differences(before, after, STRICT)
-    times = _times_among(reference, changed)
-    if changed := [each for each in changed if each.key not in times]:
-        verdict = _blame(reference, outcome, changed)
-        return verdict if in_step else unknown(verdict.sentences[0].replace(_CHANGES, _MAY_CHANGE))
-    if problem := _changed_form(reference, before, after) or _changed_output(reference, outcome):
+    gone = (original.names - outcome.names) & only_in_loops(reference.cell)
+    left_out = hidden | gone | (set() if in_step else _names_set_before_the_step(cell, outcome))
+    before = {key: item for key, item in original.items.items() if item.name not in left_out}
+    after = outcome.items
+    if problem := lost_name(original, outcome, hidden | gone) or _changed_form(reference, before, after):
         return problem
-    compared = [item for key, item in before.items() if key in after and key not in times]
-    return holds(_matching(reference, compared), *_not_compared(outcome, times))
+    changed = changed_items(reference, outcome, before)
+    if changed := _beyond_noise(reference, changed):
+        verdict = _blame(reference, outcome, changed)
+        verdict = verdict if in_step else unknown(verdict.sentences[0].replace(_CHANGES, _MAY_CHANGE))
+        return verdict._replace(is_about_numbers=True)
+    if missing := next(
+        (item for key, item in before.items() if item.kind != "result" and key not in after), None
+    ):
+        return fails(f"{missing.where} is missing, or is another kind of value.")
+    times = {
+        each.key: each.item
+        for each in _differences(before, after)
+        if each.item.name in _clock_names(reference)
+    }
+    compared = {key: item for key, item in before.items() if key in after and key not in times}
+    problem = _changed_output(reference, outcome) or _too_little(reference, outcome, compared)
+    return problem or holds(_matching(reference, compared), *_not_compared(outcome, times, gone - hidden))
+
+
+def changed_items(reference: Reference, outcome: Outcome, among: Items | None = None) -> list[Difference]:
+    """Without the values that come from a clock, and that the original itself does not repeat."""
+    changed = _differences(reference.outcome.items if among is None else among, outcome.items)
+    suspects = [each for each in changed if each.item.kind in ("plain", "tensor")]
+    suspects = [each for each in suspects if each.item.name in _clock_names(reference)]
+    again = _another_run(reference, outcome).items if suspects else {}
+    times = {
+        key for key, item, _ in suspects if gap_between(item.array, again.get(key, item).array, exactly=True)
+    }
+    return [each for each in changed if each.key not in times]
+
+
+def is_rounding(
+    one: Outcome, other: Outcome, nudged: Callable[[], Outcome], *, only_weights: bool = False
+) -> bool:
+    """Whether two runs are no further apart than rounding takes `other`, as its `nudged` twin shows."""
+    found = [
+        each for each in _differences(one.items, other.items) if each.item.kind != "plain" or not only_weights
+    ]
+    kinds = {each.item.kind for each in found}
+    if "variable" not in kinds or (only_weights and kinds != {"variable"}):
+        return False
+    return is_like_rounding(found, other.items, nudged().items)
 
 
 def lost_name(original: Outcome, rewritten: Outcome, excused: frozenset[str] = frozenset()) -> Verdict | None:
     """For a name that later cells would miss."""
     lost = [name for name in original.names - rewritten.names - excused if not name.startswith("_")]
     return fails(f"It no longer defines `{min(lost)}`.") if lost else None
+
+
+def only_in_loops(cell: Cell) -> frozenset[str]:
+    """The names that the cell binds only inside its loops. They may go with a loop."""
+    loops = [each for each in cell.tree.body if isinstance(each, ast.For | ast.While)]
+    return frozenset(_stored(loops) - _stored([each for each in cell.tree.body if each not in loops]))
+
+
+def _stored(statements: list[ast.stmt] | list[ast.For | ast.While]) -> set[str]:
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def _differences(one: Items, other: Items) -> list[Difference]:
+    return differences(one, other, WITH_TF32 if uses_tf32() else STRICT)
+
+
+def _clock_names(reference: Reference) -> set[str]:
+    return names_from_clocks(reference.cell)
+
+
+def _another_run(reference: Reference, outcome: Outcome) -> Outcome:
+    """Of the original. The real run cannot be repeated, so there any time may differ."""
+    return outcome if reference.is_real_run else reference.control or reference.outcome
 
 
 def _names_set_before_the_step(cell: Cell, outcome: Outcome) -> set[str]:
@@ -71,79 +135,128 @@ def _names_set_before_the_step(cell: Cell, outcome: Outcome) -> set[str]:
     return {node.id for node in stored if isinstance(node.ctx, ast.Store) and node.lineno < line}
 
 
-def _times_among(reference: Reference, changed: list[Difference]) -> Items:
-    """Values that come from a clock, and that the original itself does not repeat."""
-    suspects = {key: item for key, item, _ in changed if item.kind in ("plain", "tensor")}
-    from_clocks = names_from_clocks(reference.cell) if suspects else set()
-    suspects = {key: item for key, item in suspects.items() if item.name in from_clocks}
-    again = reference.control.items if suspects and reference.control else {}
-    return {
-        key: item
-        for key, item in suspects.items()
-        if item.array.tolist() != again.get(key, item).array.tolist()
-    }
+def _beyond_noise(reference: Reference, changed: list[Difference]) -> list[Difference]:
+    gaps = [gap_between(each.item.array, each.other) for each in changed]
+    if not changed or max(gaps) > _LIKE_NOISE * _MOST_NOISE or reference.control is None:
+        return changed
+    again = reference.control.items
+    noise = [gap_between(each.item.array, again.get(each.key, each.item).array) for each in changed]
+    is_noise = all(
+        gap <= _LIKE_NOISE * own <= _LIKE_NOISE * _MOST_NOISE and own
+        for gap, own in zip(gaps, noise, strict=True)
+    )
+    return [] if is_noise else changed
 
 
 def _blame(reference: Reference, outcome: Outcome, changed: list[Difference]) -> Verdict:
-    cause, first = cause_of(changed, reference.outcome, outcome, lambda: reference.control)
+    original = reference.outcome
+    cause, first = cause_of(changed, original, outcome, lambda: reference.control)
+    has_drawn = outcome.has_drawn or outcome.new_shuffles
+    if has_drawn if reference.is_real_run else outcome.new_shuffles != original.new_shuffles:
+        cause = "random"
     if cause in _BECAUSE:
         return unknown(f"Its results cannot be compared, because {_BECAUSE[cause]}.")
-    difference = first.described("in eager mode" if reference.mode else "in the original", "in the rewrite")
-    if cause == "unconfirmed" and gap_between(first.item.array, first.other) != float("inf"):
-        return unknown(f"{difference} The original could not be run again to see whether it repeats itself.")
-    return fails(f"{_CHANGES} {difference}")
+    one_run = (
+        "in eager mode" if reference.mode else "in your run" if reference.is_real_run else "in the original"
+    )
+    return fails(f"{_CHANGES} {first.described(one_run, 'in the rewrite')}")
 
 
 def _changed_form(reference: Reference, before: Items, after: Items) -> Verdict | None:
-    for key, item in before.items():
-        if item.kind == "result":
-            continue
-        if key not in after:
-            return fails(f"{item.where} is missing, or is another kind of value.")
-        old, new = item.array.dtype, after[key].array.dtype
-        is_typed = item.kind == after[key].kind == "tensor" and old.kind in "biufc"
-        if is_typed and old != new and reference.mode is None:
-            return fails(f"{item.where} is {old} in the original, but {new} in the rewrite.")
+    for key, item in before.items() if reference.mode is None else ():
+        if item.kind != "result" and key in after and item.form != after[key].form:
+            return fails(
+                f"{item.where} is {item.form} in the original, but {after[key].form} in the rewrite."
+            )
     return None
 
 
 def _changed_output(reference: Reference, outcome: Outcome) -> Verdict | None:
     original = reference.outcome
-    # The real run's output is not kept. In eager mode `print` shows what a graph needs `tf.print` for.
-    if reference.is_real_run or reference.mode:
+    # In eager mode `print` shows what a graph needs `tf.print` for.
+    if reference.mode:
         return None
+
     line = first_changed_line(
         original.printed, outcome.printed, lambda: (reference.control or original).printed
     )
     if line is not None:
-        return fails(f"It changes what the cell prints, from this line on: `{shorten(line.strip())}`.")
-    for path, digest in original.files.items():
-        is_changed = outcome.files.get(path) != digest
-        if is_changed and (reference.control is None or reference.control.files.get(path) == digest):
-            return unknown(
-                f"It writes other bytes to `{os.path.basename(path)}`, which may or may not be rounding."
-            )
+        problem = f"It changes what the cell prints, from this line on: `{shorten(line.strip())}`."
+        is_chance = (
+            original.draws_random or outcome.draws_random or (reference.is_real_run and outcome.has_drawn)
+        )
+        may_be_a_time = reference.is_real_run and _clock_names(reference)
+        return unknown(problem) if is_chance or may_be_a_time else fails(problem)
+    for path, contents in _files_of(reference, outcome).items():
+        is_changed = path not in outcome.files or not have_same_contents(contents, outcome.files[path])
+        if is_changed and (reference.control is None or reference.control.files.get(path) == contents):
+            return unknown(f"It writes something else to `{os.path.basename(path)}`, which may be rounding.")
     return None
 
 
-def _matching(reference: Reference, compared: list[Item]) -> str:
-    what = what_was_compared(compared)
-    if not what:
-        return "The cell returns and keeps no values that could be compared."
+def _files_of(reference: Reference, outcome: Outcome) -> dict[str, bytes]:
+    if not reference.is_real_run:
+        return dict(reference.outcome.files)
+    # What a rehearsal appends comes after what the real run has appended.
+    real = {path: contents_of(Path(path)) for path in outcome.files if os.path.isfile(path)}
+    return {path: contents for path, contents in real.items() if not outcome.files[path].startswith(contents)}
+
+
+def _too_little(reference: Reference, outcome: Outcome, compared: Items) -> Verdict | None:
+    if name := reference.outcome.too_large or outcome.too_large:
+        return unknown(f"`{name}` holds too many objects to be compared whole.")
+    at_start, counters = reference.rehearser.values_at_start, _counters_and_settings(reference.cell)
+    changed = {each.key for each in differences(compared, at_start, STRICT)}
+    computed = (item for key, item in compared.items() if key in changed or key not in at_start)
+    has_numbers = any(character.isdigit() for line in lines_of(outcome.printed) for character in line)
+    if reference.mode or has_numbers or outcome.files or any(item.name not in counters for item in computed):
+        return None
+    return unknown(
+        "The cell keeps, prints and returns nothing that it has computed, so there is nothing to compare."
+    )
+
+
+def _counters_and_settings(cell: Cell) -> set[str]:
+    """These would match whatever the cell computed."""
+    targets = [node.target for node in ast.walk(cell.tree) if isinstance(node, ast.For)]
+    literals = (
+        each
+        for each in cell.tree.body
+        if isinstance(each, ast.Assign) and isinstance(each.value, ast.Constant)
+    )
+    stores = [
+        node.id
+        for node in ast.walk(cell.tree)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    ]
+    named = (node for tree in (*targets, *literals) for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return {node.id for node in named if stores.count(node.id) == 1}
+
+
+def _matching(reference: Reference, compared: Items) -> str:
+    values: list[Item] = [item for item in compared.values() if item.name != LAST_LINE]
+    parts = [what_was_compared(values).replace(" and ", ", ")]
+    parts += ["what the last line shows"] * (len(values) < len(compared))
     if not reference.mode and (lines := lines_of(reference.outcome.printed)):
-        what = f"{what.replace(' and ', ', ')} and {counted(len(lines), 'printed line')}"
-    if reference.mode:
-        other = "the original run eagerly"
-    else:
-        other = "your run" if reference.is_real_run else "the original"
-    after = f" after {counted(reference.steps, 'step')}" if reference.steps else ""
+        parts.append(counted(len(lines), "printed line"))
+    other = (
+        "the original run eagerly"
+        if reference.mode
+        else "your run"
+        if reference.is_real_run
+        else "the original"
+    )
+    after = f" after {counted(reference.steps, 'step')}" if reference.steps else " to the cell's end"
+    what = " and ".join(", ".join(filter(None, parts)).rsplit(", ", 1)) or "the files that it writes"
     return f"Compared with {other}{after}, and the same apart from rounding: {what}."
 
 
-def _not_compared(outcome: Outcome, times: Items) -> list[str]:
+def _not_compared(outcome: Outcome, times: Items, gone: frozenset[str]) -> list[str]:
     notes = []
     if names := ", ".join(sorted({f"`{item.name}`" for item in times.values()})):
         notes.append(f"The times in {names} differ from run to run, and were left out.")
+    if names := ", ".join(f"`{name}`" for name in sorted(gone)):
+        notes.append(f"These went with the loop that set them, and are no longer defined: {names}.")
     ops = {op for facts in outcome.recording.functions for op in facts.graph.op_types}
     if any(op.startswith("Write") and op.endswith("Summary") for op in ops):
         notes.append("It still writes its summaries; their contents were not compared.")

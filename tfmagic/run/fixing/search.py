@@ -1,6 +1,7 @@
 """Tries rewrites for the largest cost, keeps the winner, takes the account again, and goes on."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 from tfmagic import fixes, rules
@@ -11,14 +12,15 @@ from tfmagic.model.fix import Fix, Option
 from tfmagic.model.wording import ratio
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.fixing.bench import Bench, why_it_does_not_fit
-from tfmagic.run.fixing.imported_files import diff_for_a_file
-from tfmagic.run.fixing.judge import held_to, judged
+from tfmagic.run.fixing.imported_files import diff_for_a_file, swapped_rewrites
+from tfmagic.run.fixing.judge import judged
+from tfmagic.run.fixing.next_cell import CannotConfine, confine
 from tfmagic.run.fixing.options import options_for
 from tfmagic.run.fixing.reference import Reference
 from tfmagic.run.fixing.timing import why_not_faster
 from tfmagic.run.fixing.trial import NOT_SEEN_IN_REHEARSALS, WRONG_RESULTS, Trial
 from tfmagic.run.fixing.verdict import Verdict, fails, holds, raises, unknown
-from tfmagic.run.fixing.write_up import ONLY_OPTIONS, write_up
+from tfmagic.run.fixing.write_up import ONLY_OPTIONS, diff_of, write_up
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import Margin, is_faster
 from tfmagic.run.rehearsal import Rehearser
@@ -73,7 +75,8 @@ class _Search:
         self._lost: set[str] = set()
         self._options: list[Option] = []
         self._for_a_file: Fix | None = None
-        self.is_cut_short = False
+        self._confined: Trial | None = None
+        self.is_cut_short = self._is_confined = False
 
     def run(self) -> None:
         seen: set[object] = set()
@@ -85,6 +88,9 @@ class _Search:
             won = trial is not None and self._is_a_step_forward(trial)
             if trial and won:
                 self._current = trial
+                # A patch holds one rewrite of one file.
+                if trial.rewrites[-1].file:
+                    break
             elif (
                 trial and finding.is_alarm and (not self._runner_up or _rank(trial) < _rank(self._runner_up))
             ):
@@ -96,13 +102,44 @@ class _Search:
             self._lost = {each.rewrites[-1].title for each in self._tried} - kept
         if not self._current.rewrites:
             self._for_a_file = diff_for_a_file(self._original.alarms, self._original.evidence)
+        self._confine()
         for option in options_for(self._bench, self._original, self._current):
             self._options.append(option)
 
+    def _confine(self) -> None:
+        """A fix that later cells would notice becomes an option, and the one before it takes its place."""
+        bench = self._bench
+        while (
+            (best := self._best)
+            and best.verdict.status != "fails"
+            and bench.rehearser.options.has_later_cells
+        ):
+            try:
+                bench.announce("Checking what the fix leaves for later cells")
+                self._confined = confine(best, bench.real)
+            except CannotConfine as leak:
+                self._options += [_as_option(best, str(leak), bench.rehearser.cell.body)] * (
+                    best.verdict.status == "holds"
+                )
+                simpler = best.last_timed if best is self._current else None
+                self._current, self._runner_up = simpler or self._original, None
+            else:
+                break
+        self._is_confined = True
+
+    @property
+    def _best(self) -> Trial | None:
+        return self._current if self._current.rewrites else self._runner_up
+
     def fix(self, remark: str) -> Fix | None:
-        bench, best = self._bench, self._current if self._current.rewrites else self._runner_up
+        bench, best = self._bench, self._confined or self._best
+        may_leak = best and not self._is_confined and not all(each.claim.lasts for each in best.rewrites)
+        if best and may_leak and best.verdict.status == "holds" and not best.changes_results:
+            best = dataclasses.replace(
+                best, verdict=unknown("What it leaves for later cells was not checked.")
+            )
         fix = write_up(best, self._tried, bench.rehearser.cell.body, bench.real) if best else ONLY_OPTIONS
-        if fix.status == "rejected" and self._for_a_file:
+        if fix.status == "rejected" and not fix.file and self._for_a_file:
             fix = self._for_a_file
         elif not best and not self._options:
             return None
@@ -128,13 +165,17 @@ class _Search:
 
     def _best_rewrite(self, parent: Trial, finding: Finding, given: Reference | None = None) -> Trial | None:
         best, is_a_cost = None, fixes.is_a_cost(finding)
-        for candidates in fixes.proposals(finding, parent.evidence):
+        in_modules = (
+            () if parent.rewrites else swapped_rewrites(finding, parent.evidence, parent.cell.shell.user_ns)
+        )
+        made = {each.title for each in parent.rewrites} | self._lost
+        for candidates in itertools.chain(fixes.proposals(finding, parent.evidence), in_modules):
             has_passed = False
             for candidate in self._bench.guarded(candidates, finding):
                 if has_passed and not candidate.is_rival:
                     break
                 is_hopeless = candidate.needs_proof and parent.verdict.status == "unknown"
-                if is_hopeless or (is_a_cost and candidate.title in self._lost):
+                if is_hopeless or (is_a_cost and candidate.title in made):
                     continue
                 if self._tried and self._bench.is_out_of_time() and (best or not given):
                     self.is_cut_short = True
@@ -164,7 +205,8 @@ class _Search:
             trial = dataclasses.replace(trial, verdict=verdict)
         except SyntaxError:
             trial = dataclasses.replace(trial, verdict=fails("It is not valid Python."))
-        if trial.verdict.status == "unknown" and (candidate.needs_proof or not finding.is_alarm):
+        is_a_guess = candidate.needs_proof and not trial.verdict.is_partly_seen
+        if trial.verdict.status == "unknown" and (is_a_guess or not finding.is_alarm):
             doubt = f"{trial.verdict.sentences[0]} Such a change is not offered without proof."
             trial = dataclasses.replace(trial, verdict=fails(doubt))
         if trial.rewrites == rewrites:
@@ -196,13 +238,27 @@ class _Search:
             problem = fails(f"It leaves another problem: {next_up.cause}.")
         if problem:
             return dataclasses.replace(trial, verdict=problem)
-        trial = held_to(trial.last_timed, judged(trial, reference, outcome, bench.real))
+        trial = judged(trial, reference, outcome, bench.real)
         return trial if finding.is_alarm else _if_well_ahead(trial)
 
     def _announce(self, candidate: Candidate) -> None:
         timing = self._current.timing
         so_far = f" (best so far: {ratio(timing.original / timing.rewritten)} as fast)" if timing else ""
         self._bench.announce(f"Trial {len(self._tried) + 1}: {candidate.title}{so_far}")
+
+
+def _as_option(trial: Trial, changes: str, original: str) -> Option:
+    timing, cell = trial.timing, trial.cell.body
+    is_fair = timing and trial.reference and not trial.reference.is_real_run
+    speedup = timing.original / timing.rewritten if timing and is_fair else None
+    return Option(
+        trial.title,
+        cell,
+        changes,
+        speedup,
+        "It gives the same results in this cell.",
+        diff_of(original, cell),
+    )
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:

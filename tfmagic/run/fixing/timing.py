@@ -1,21 +1,22 @@
-"""Times a rewrite against the original, and says what came of it."""
+"""Races a rewrite against another version of the cell, and says what came of it."""
 
 import math
-import time
+from collections.abc import Callable
 from typing import NamedTuple
 
-from tfmagic.model.runs import Run
+from tfmagic.model.runs import Run, preparing_seconds
 from tfmagic.model.wording import counted, duration, ratio
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.reference import Reference
 from tfmagic.run.fixing.verdict import Verdict, fails, holds, unknown
 from tfmagic.run.judging.outcome import Outcome
-from tfmagic.run.judging.speed import IN_ALL, Margin, is_faster, lead_per_step
+from tfmagic.run.judging.speed import IN_ALL, Margin, is_faster
 
-# Beyond this, noise does not decide the matter, and one rehearsal of each is enough.
-_OBVIOUS = (Margin(2.5, 0.2), Margin(1.6, 2.0))
-_MOST_REPEATS = 2
-_FEWEST_STEPS = 5
+# Beyond this, one more rehearsal of the rewrite confirms the gain.
+_OBVIOUS = (Margin(2.5, 0.2), Margin(1.8, 2.0))
+_WINS_NEEDED, _MOST_LOSSES = 3, 1
+_FEWEST_STEPS_TO_PROJECT = 6
+_GRACE_BUDGETS = 4
 # What a first run can spend on imports and caches that a rehearsal finds warm.
 _COLD_START_SECONDS = 2.0
 _NOT_REHEARSED = "The original could not be rehearsed"
@@ -26,7 +27,7 @@ class Timing(NamedTuple):
     rewritten: float
     verdict: Verdict
     is_per_step: bool = False
-    """Whether these are the times of one steady step, and not of all that was rehearsed."""
+    """Whether these are the times of one later step, and not of all that was rehearsed."""
     before: float | None = None
     """What the version took that this one was made from, if that was already a rewrite."""
 
@@ -37,6 +38,25 @@ def seconds_of(outcome: Outcome) -> float:
     return run.seconds - run.split.gc
 
 
+def pace_of(run: Run) -> float | None:
+    """The mean step of its second half, by which a cache may have filled. A median would miss the waits."""
+    if len(run.step_log) < _FEWEST_STEPS_TO_PROJECT:
+        return None
+    middle, last = run.step_log[len(run.step_log) // 2 - 1], run.step_log[-1]
+    return (last.at - middle.at) / (last.number - middle.number)
+
+
+def _steps_in_all(real: Run) -> int:
+    return real.steps if real.complete else real.expected_steps or real.steps
+
+
+def whole_job_seconds(outcome: Outcome, real: Run) -> float:
+    """With the steps that a rehearsal did not get to, at its pace."""
+    run = outcome.recording.run
+    left = 0 if run.complete else max(0, _steps_in_all(real) - run.steps)
+    return seconds_of(outcome) + left * (pace_of(run) or run.steady_step_seconds or 0.0)
+
+
 def why_not_faster(seconds: float, other_seconds: float, other: str) -> str:
     """The reason for turning a rewrite down on its time. `other` is what to call the version that won."""
     mine, theirs = duration(seconds), duration(other_seconds)
@@ -44,92 +64,125 @@ def why_not_faster(seconds: float, other_seconds: float, other: str) -> str:
         return f"It took {ratio(seconds / other_seconds)} as long as {other}: {mine} against {theirs}."
     if seconds >= other_seconds or mine == theirs:
         return f"It was no faster than {other}: {mine} against {theirs}."
+    if is_faster(seconds, other_seconds):
+        return f"Its gain over {other} did not repeat: at best {mine}, against {theirs}."
     return f"It saved too little time to count: {mine}, against {theirs} for {other}."
 
 
+def wins_in_turns(
+    first: tuple[float, float], next_round: Callable[[bool], tuple[float, float] | None]
+) -> bool | None:
+    """Each round gives the old and the new version's seconds. None if a round could not be run.
+
+    `next_round` is told whether the old version has to run again.
+    """
+    rounds = [first]
+    while True:
+        wins = sum(is_faster(new, old) for old, new in rounds)
+        losses, (olds, news) = len(rounds) - wins, zip(*rounds, strict=True)
+        is_obvious = any(is_faster(max(news), min(olds), margin) for margin in _OBVIOUS)
+        if losses > _MOST_LOSSES or min(news) > IN_ALL.ratio * max(olds):
+            return False
+        if wins >= (2 if is_obvious else _WINS_NEEDED + losses):
+            return is_faster(min(news), min(olds))
+        if (more := next_round(not is_obvious)) is None:
+            return None
+        rounds.append(more)
+
+
 def time_against(reference: Reference, cell: Cell, outcome: Outcome, real: Run) -> Timing:
-    if reference.is_real_run:
-        return _against_real_run(seconds_of(reference.outcome), seconds_of(outcome))
-    tries = [seconds_of(outcome)]
-
-    def best() -> tuple[float, float]:
-        return min(map(seconds_of, (reference.outcome, *reference.repeats))), min(tries)
-
-    for done in range(_MOST_REPEATS):
-        if _is_obvious(*best()) or time.monotonic() > reference.deadline:
-            break
-        if len(reference.repeats) <= done:
-            reference.repeat()
-        if (again := reference.rehearse(cell)).values is not None:
-            tries.append(seconds_of(again))
-    original, rewritten = best()
-    old, new, gain = reference.outcome.recording.run, outcome.recording.run, original - rewritten
-    # Of a run that was cut short, the steps that it was heading for count, where those are known.
-    steps = real.steps if real.complete else real.expected_steps or real.steps
-    if not is_faster(rewritten, original):
-        later = reference.steps and _repaid_later(old, new, -gain, steps)
-        return later or Timing(
-            original, rewritten, fails(why_not_faster(rewritten, original, "the original"))
-        )
-    method = "Both versions were timed in rehearsals from the same starting state"
-    method += f"; the best of {len(tries)} counts." if len(tries) > 1 else "."
-    return Timing(original, rewritten, _trade_off(old, new, gain, steps, method))
-
-
-def time_again(reference: Reference, cell: Cell, timing: Timing, rival: Timing) -> Timing:
-    """The better of two rehearsals, unless the matter is clear without a second."""
-    if _is_obvious(timing.rewritten, rival.rewritten) or time.monotonic() > reference.deadline:
+    timing = race(
+        reference,
+        (reference.cell, reference.outcome),
+        (cell, outcome),
+        real,
+        "your run" if reference.is_real_run else "the original",
+    )
+    if not reference.is_real_run or timing.verdict.status != "holds":
         return timing
-    again = reference.rehearse(cell)
-    return (
-        timing
-        if again.values is None
-        else timing._replace(rewritten=min(timing.rewritten, seconds_of(again)))
-    )
-
-
-def _is_obvious(*seconds: float) -> bool:
-    return any(is_faster(min(seconds), max(seconds), margin) for margin in _OBVIOUS)
-
-
-def _lead(quick: Run, slow: Run) -> float:
-    """By steady step, where both runs count the same steps, and enough of them."""
-    return lead_per_step(quick, slow) if quick.steps == slow.steps >= _FEWEST_STEPS else 0.0
-
-
-def _repaid_later(old: Run, new: Run, behind: float, steps: int) -> Timing | None:
-    """The steps that fit the budget may be too few to repay a slower start, when the whole cell is not."""
-    lead = _lead(new, old)
-    if not lead or 2 * (even := max(1, new.steps + math.ceil(behind / lead))) > steps:
-        return None
-    method = "The steady steps of both versions were timed in rehearsals from the same starting state."
-    verdict = holds(
-        method, f"It starts more slowly, and repays that after an estimated {counted(even, 'step')}."
-    )
-    return Timing(old.steady_step_seconds or 0.0, new.steady_step_seconds or 0.0, verdict, is_per_step=True)
-
-
-def _trade_off(old: Run, new: Run, gain: float, steps: int, method: str) -> Verdict:
-    """A quicker start can be paid for with slower steps, as with a loop that is no longer unrolled."""
-    if not (lead := _lead(old, new)):
-        return holds(method)
-    limit = new.steps + math.floor(gain / lead)
-    mine, theirs = (duration(each.steady_step_seconds or 0.0) for each in (new, old))
-    slower = f"Its later steps are slower ({mine} against {theirs})"
-    if limit < steps:
-        return fails(
-            f"{slower}, which outweighs its quicker start over this cell's {counted(steps, 'step')}."
-        )
-    return holds(
-        method, f"{slower}, so the original would be ahead after an estimated {counted(limit, 'step')}."
-    )
-
-
-def _against_real_run(original: float, rewritten: float) -> Timing:
-    if not is_faster(rewritten, original):
-        verdict = fails(why_not_faster(rewritten, original, "your run"))
-    elif not is_faster(rewritten, original - _COLD_START_SECONDS):
+    if not is_faster(timing.rewritten, timing.original - _COLD_START_SECONDS):
         verdict = unknown(f"{_NOT_REHEARSED}, and the gain over your run may come from warm caches.")
     else:
         verdict = holds(f"{_NOT_REHEARSED} to its end, so its time is that of your own run.")
-    return Timing(original, rewritten, verdict)
+    return timing._replace(verdict=verdict)
+
+
+def race(
+    reference: Reference, rival: tuple[Cell, Outcome], rewrite: tuple[Cell, Outcome], real: Run, other: str
+) -> Timing:
+    """Each comes with a first rehearsal as far as `reference`. What counts is the time for the whole job."""
+    olds, news = [rival[1]], [rewrite[1]]
+    deadline = reference.deadline + _GRACE_BUDGETS * reference.rehearser.options.budget
+
+    def last_round() -> tuple[float, float]:
+        old, new = olds[-1], news[-1]
+        is_projected = old.recording.run.steps == new.recording.run.steps and pace_of(new.recording.run)
+        times = [whole_job_seconds(each, real) if is_projected else seconds_of(each) for each in (old, new)]
+        return times[0], times[1] + _luck_in_preparing(old, new)
+
+    def next_round(with_the_rival: bool) -> tuple[float, float] | None:
+        if reference.rehearser.clock() > deadline:
+            return None
+        if with_the_rival and not rival[1].recording.run.real:
+            olds.append(reference.rehearse(rival[0]))
+        news.append(reference.rehearse(rewrite[0]))
+        return None if olds[-1].values is None or news[-1].values is None else last_round()
+
+    has_won = wins_in_turns(last_round(), next_round)
+    old, new = (
+        min((each for each in runs if each.values is not None), key=seconds_of) for runs in (olds, news)
+    )
+    timing = Timing(seconds_of(old), seconds_of(new), holds())
+    if has_won is None:
+        return timing._replace(
+            verdict=unknown("There was no time to run the race again, so its gain may be luck.")
+        )
+    paces = pace_of(old.recording.run) or 0.0, pace_of(new.recording.run) or 0.0
+    steps = _steps_in_all(real)
+    if not has_won:
+        reason = why_not_faster(timing.rewritten, timing.original, other)
+        if (
+            is_faster(timing.rewritten, timing.original)
+            and is_faster(*paces, Margin(IN_ALL.ratio))
+            and reference.steps
+        ):
+            whole = counted(steps, "step")
+            reason = f"{_slower_steps(*paces)}, which outweighs its quicker start over this cell's {whole}."
+        return timing._replace(verdict=fails(reason))
+    return _as_a_win(timing, paces, new.recording.run.steps, len(news))
+
+
+def _luck_in_preparing(old: Outcome, new: Outcome) -> float:
+    """Where both built the same graphs, how much longer that took the old version is no merit of the new."""
+    built = [
+        sorted(
+            (each.graph.nodes, each.stats.traces, each.stats.xla_compiles)
+            for each in outcome.recording.functions
+            if each.graph_runs
+        )
+        for outcome in (old, new)
+    ]
+    if built[0] != built[1]:
+        return 0.0
+    return preparing_seconds(old.recording.run.split) - preparing_seconds(new.recording.run.split)
+
+
+def _slower_steps(old: float, new: float) -> str:
+    return f"Its later steps are slower ({duration(new)} against {duration(old)})"
+
+
+def _as_a_win(timing: Timing, paces: tuple[float, float], steps: int, rounds: int) -> Timing:
+    method = f"It won a race of {rounds} rounds from the same starting state; the best times count."
+    gain, lead = timing.original - timing.rewritten, paces[0] - paces[1]
+    if not is_faster(timing.rewritten, timing.original) and lead > 0:
+        even = steps + max(0, math.ceil(-gain / lead))
+        repaid = f"It starts more slowly, and repays that after an estimated {counted(even, 'step')}."
+        return Timing(*paces, holds(method, repaid), is_per_step=True)
+    if paces[0] and is_faster(*paces, Margin(1.4)):
+        limit = counted(steps + math.floor(gain / -lead), "step")
+        return timing._replace(
+            verdict=holds(
+                method, f"{_slower_steps(*paces)}, so the original would be ahead after an estimated {limit}."
+            )
+        )
+    return timing._replace(verdict=holds(method))

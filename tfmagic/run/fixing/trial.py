@@ -10,6 +10,7 @@ from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.reference import Reference
 from tfmagic.run.fixing.timing import Timing
 from tfmagic.run.fixing.verdict import Verdict
+from tfmagic.run.judging.outcome import Outcome
 
 # A fix for one of these is meant to change the results, and need not be faster.
 WRONG_RESULTS = frozenset({"frozen-value", "trace-only-side-effect", "graph-only-error"})
@@ -30,6 +31,8 @@ class Trial:
     reference: Reference | None = None
     timing: Timing | None = None
     parent: "Trial | None" = None
+    outcome: Outcome | None = None
+    """Of its first rehearsal."""
     saving: tuple[str, ...] = ()
     """What was measured of the memory that it saves."""
 

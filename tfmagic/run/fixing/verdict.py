@@ -9,6 +9,10 @@ from tfmagic.model.wording import shorten
 class Verdict(NamedTuple):
     status: Literal["holds", "unknown", "fails"]
     sentences: tuple[str, ...]
+    is_about_numbers: bool = False
+    """Whether values differ, which rounding or chance could also cause."""
+    is_partly_seen: bool = False
+    """Whether all that was compared is the same, and only the rest of the job is unknown."""
 
 
 def holds(*sentences: str) -> Verdict:
@@ -17,6 +21,10 @@ def holds(*sentences: str) -> Verdict:
 
 def unknown(sentence: str) -> Verdict:
     return Verdict("unknown", (sentence,))
+
+
+def partly_seen(sentence: str) -> Verdict:
+    return Verdict("unknown", (sentence,), is_partly_seen=True)
 
 
 def fails(sentence: str) -> Verdict:

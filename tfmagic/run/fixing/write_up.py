@@ -1,13 +1,14 @@
 """Tells the user what was tried, and what came of it."""
 
 import difflib
+import os
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from tfmagic.model.fix import Contribution, Fix, Rejection
 from tfmagic.model.runs import Run
 from tfmagic.model.wording import counted, duration
-from tfmagic.run.fixing.timing import why_not_faster
+from tfmagic.run.fixing.timing import pace_of, why_not_faster
 from tfmagic.run.fixing.trial import NOT_SEEN_IN_REHEARSALS, Trial, title_of
 from tfmagic.run.judging.outcome import Outcome
 
@@ -16,7 +17,6 @@ _STATUS: dict[str, Literal["verified", "untested", "rejected"]] = {
     "unknown": "untested",
     "fails": "rejected",
 }
-_FEWEST_STEPS_TO_PROJECT = 6
 # A projection that misses the real run's time by this factor is not shown.
 _MOST_ERROR = 1.5
 ONLY_OPTIONS = Fix("rejected", "", None, summary="No rewrite was found that keeps the results.")
@@ -24,7 +24,8 @@ ONLY_OPTIONS = Fix("rejected", "", None, summary="No rewrite was found that keep
 
 def write_up(trial: Trial, tried: Sequence[Trial], original: str, real: Outcome) -> Fix:
     """`trial` is the best of those that were tried."""
-    status, cell, timing = _STATUS[trial.verdict.status], trial.rewrites[-1].cell, trial.timing
+    status, timing, last = _STATUS[trial.verdict.status], trial.timing, trial.rewrites[-1]
+    cell = trial.cell.body if trial.outcome else last.cell
     is_timed = timing and trial.reference and not trial.reference.is_real_run and not trial.changes_results
     job = _whole_job(trial, real) if is_timed else None
     return Fix(
@@ -32,7 +33,8 @@ def write_up(trial: Trial, tried: Sequence[Trial], original: str, real: Outcome)
         cell,
         timing.original / timing.rewritten if timing and is_timed and status == "verified" else None,
         title=trial.title,
-        diff=diff_of(original, cell),
+        diff=last.patch or diff_of(original, cell),
+        file=last.file,
         summary=" ".join(_summary(trial, real)),
         checks=(_removed(trial, real), *trial.verdict.sentences) if status == "verified" else (),
         changes_results=trial.changes_results,
@@ -77,12 +79,8 @@ def _whole_job(trial: Trial, real: Outcome) -> tuple[float, float] | None:
 
 
 def _projected(run: Run, steps: int) -> float | None:
-    """At the pace of its second half, by which a cache may have filled."""
-    log = run.step_log
-    if len(log) < _FEWEST_STEPS_TO_PROJECT or steps <= run.steps:
-        return None
-    middle = log[len(log) // 2 - 1]
-    return run.seconds + (run.seconds - middle.at) / (run.steps - middle.number) * (steps - run.steps)
+    pace = pace_of(run)
+    return run.seconds + pace * (steps - run.steps) if pace and steps > run.steps else None
 
 
 def _summary(trial: Trial, real: Outcome) -> Iterator[str]:
@@ -105,6 +103,11 @@ def _summary(trial: Trial, real: Outcome) -> Iterator[str]:
     elif (failure := real.recording.failure) and steps and not trial.changes_results:
         yield f"It is not meant for the {failure.type_name} that the cell raises later."
     yield from dict.fromkeys(each.caveat for each in trial.rewrites if each.caveat)
+    if file := trial.rewrites[-1].file:
+        yield (
+            f"The diff is for `{os.path.basename(file)}`, which tfmagic never writes to, and changes it for "
+            "every caller. The cell makes the same change without touching the file."
+        )
     if trial.alarms:
         yield f"What remains: {'; '.join(each.cause for each in trial.alarms)}."
 

@@ -1,16 +1,19 @@
 """Decides whether the results of two runs agree, within a tolerance, and what a difference is due to."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, Literal, NamedTuple
 
 from tfmagic.model.wording import counted, shorten
+from tfmagic.probe.source.locator import is_user_class
+from tfmagic.run.judging.items import Item, Items, is_placeholder
 from tfmagic.run.judging.outcome import Outcome
-from tfmagic.run.judging.results import Item, Items, is_placeholder, whole_shape
+from tfmagic.run.vault import pieces
 
 # Training can amplify rounding without bound, so after more steps than this a gap at the end proves nothing.
 STEPS_BEFORE_DRIFT = 20
 _NEGLIGIBLE, _ABSOLUTE = 1e-5, 1e-4
+_IN_DOUBLE = 1e-8
 _STRAY_SHARE, _STRAY_DISTANCE = 0.1, 0.05
 # Two runs that both magnify rounding can differ by this factor in how far they get.
 _LIKE_ROUNDING = 30
@@ -25,20 +28,48 @@ class Tolerance(NamedTuple):
 
         if not self.is_for_each_number:
             return gap_between(one, other) <= self.relative
-        kinds = {one.dtype.kind, other.dtype.kind}
-        if whole_shape(one) != whole_shape(other) or not kinds & set("fc") or not kinds <= set("biufc"):
+        if one is other:
+            return True
+        if one.shape != other.shape or not _are_inexact(one, other):
             return gap_between(one, other) == 0
-        # Numbers that are all tiny, such as a learning rate, must not hide below the absolute margin.
         with np.errstate(all="ignore"):
-            largest = float(np.max(np.abs(one[np.isfinite(one)]), initial=0.0))
-            margin = min(_ABSOLUTE, max(1e-6, 0.01 * largest))
-            return bool(np.allclose(one, other, rtol=self.relative, atol=margin, equal_nan=True))
+            largest = max(
+                float(np.max(np.abs(part), where=np.isfinite(part), initial=0.0)) for part in _widened(one)
+            )
+            # Numbers that are all tiny, such as a learning rate, must not hide below the absolute margin.
+            margin = self.relative / STRICT.relative * min(_ABSOLUTE, max(1e-6, 0.01 * largest))
+            pairs = zip(_widened(one), _widened(other, like=one), strict=True)
+            return all(np.allclose(*pair, rtol=self.relative, atol=margin, equal_nan=True) for pair in pairs)
+
+    def for_item(self, item: Item) -> "Tolerance":
+        """TensorFlow's float64 is asked for where float32 would not do."""
+        is_double = self.is_for_each_number and item.form in ("a float64 tensor", "a float64 variable")
+        return self._replace(relative=_IN_DOUBLE) if is_double else self
+
+
+def _are_inexact(one: Any, other: Any) -> bool:
+    # bfloat16 is of no kind that NumPy knows.
+    kinds = {"f" if "float" in each.dtype.name else each.dtype.kind for each in (one, other)}
+    return bool(kinds & set("fc")) and kinds <= set("biufc")
+
+
+def _widened(array: Any, like: Any = None) -> Iterator[Any]:
+    """In pieces, cut as those of `like` are."""
+    wide, start = "complex128" if array.dtype.kind == "c" else "float64", 0
+    if like is None or like.itemsize == array.itemsize:
+        yield from (piece.astype(wide).ravel() for piece in pieces(array))
+        return
+    for piece in pieces(like):
+        yield array.flat[start : start + piece.size].astype(wide)
+        start += piece.size
 
 
 # Kernels that sum in another order, or in half precision, stay well below this over a few calls.
 BETWEEN_MODES = Tolerance(0.01)
 # Much stricter, since a verified fix is taken on trust.
 STRICT = Tolerance(1e-3, is_for_each_number=True)
+# Where a GPU multiplies with 10 bits, another kernel for the same product rounds otherwise.
+WITH_TF32 = Tolerance(5e-3, is_for_each_number=True)
 
 
 class Difference(NamedTuple):
@@ -55,10 +86,8 @@ class Difference(NamedTuple):
             )
         if one.size == 1 == other.size:
             return f"{where} is {_shown(one)} {one_run}, but {_shown(other)} {other_run}."
-        if whole_shape(one) != whole_shape(other):
-            return (
-                f"{where} has the shape {whole_shape(one)} {one_run}, but {whole_shape(other)} {other_run}."
-            )
+        if one.shape != other.shape:
+            return f"{where} has the shape {one.shape} {one_run}, but {other.shape} {other_run}."
         size = gap_between(one, other)
         return f"{where} differs" + (f" by {size:.0%}." if 0.01 <= size < math.inf else ".")
 
@@ -66,10 +95,10 @@ class Difference(NamedTuple):
 def differences(one: Items, other: Items, tolerance: Tolerance) -> list[Difference]:
     """Among the items that both runs have, the earliest calls of each function first."""
     pairs = (Difference(key, item, other[key].array) for key, item in one.items() if key in other)
-    return [each for each in pairs if not tolerance.admits(each.item.array, each.other)]
+    return [each for each in pairs if not tolerance.for_item(each.item).admits(each.item.array, each.other)]
 
 
-Cause = Literal["random", "xla", "shuffled", "end of data", "unsteady", "unconfirmed", "code"]
+Cause = Literal["random", "xla", "end of data", "unsteady", "unconfirmed", "code"]
 
 
 def cause_of(
@@ -80,9 +109,6 @@ def cause_of(
         return "random", found[0]
     if one.draws_under_xla != other.draws_under_xla:
         return "xla", found[0]
-    # Only rehearsals can be given the same order as each other.
-    if one.reshuffles and one.recording.run.real:
-        return "shuffled", found[0]
     if other.before_end_of_data is not None and one.recording.run.mode != other.recording.run.mode:
         early = [
             each for each in found if each.item.kind == "result" and each.key[:2] in other.before_end_of_data
@@ -92,8 +118,6 @@ def cause_of(
         found = early
     repeated = again.items if (again := control()) else {}
     unsteady = {each.key for each in differences(one.items, repeated, STRICT)}
-    if one.reshuffles and (unsteady or not repeated):
-        return "shuffled", found[0]
     steady = next((each for each in found if each.key not in unsteady), None)
     if steady is None:
         return "unsteady", found[0]
@@ -120,6 +144,16 @@ def is_magnified_rounding(
     )
 
 
+def is_like_rounding(found: list[Difference], run: Items, nudged: Items) -> bool:
+    """Whether the floats among these are no further from `run` than rounding has taken its `nudged` twin."""
+    floats = [each for each in found if _are_inexact(each.item.array, each.other)]
+    return not any(each.item.kind == "length" for each in found) and all(
+        key in nudged
+        and gap_between(item.array, theirs) <= _LIKE_ROUNDING * gap_between(run[key].array, nudged[key].array)
+        for key, item, theirs in floats
+    )
+
+
 def few_weights_stray(found: list[Difference], among: Items) -> bool:
     """Whether nothing differs but a few weights, and those only a little."""
     weights = sum(item.kind == "variable" for item in among.values())
@@ -139,32 +173,46 @@ def what_was_compared(items: Collection[Item]) -> str:
     return " and ".join(parts)
 
 
-def gap_between(one: Any, other: Any) -> float:
-    """Relative to the whole; infinite where shapes or texts differ."""
+def gap_between(one: Any, other: Any, *, exactly: bool = False) -> float:
+    """Relative to the whole; infinite where shapes or texts differ. Tiny gaps count only `exactly`."""
     import numpy as np
 
-    if whole_shape(one) != whole_shape(other):
+    if one.shape != other.shape:
         return math.inf
-    kinds = {one.dtype.kind, other.dtype.kind}
-    if not one.size:
+    if one is other or not one.size:
         return 0.0
-    if kinds & set("OSUMm") or any(each.dtype.names for each in (one, other)):
-        return 0.0 if repr(one.tolist()) == repr(other.tolist()) else math.inf
-    if kinds <= set("biu"):
-        return float(np.mean(one != other))
-    wide = np.complex128 if "c" in kinds else np.float64
-    one, other = one.astype(wide), other.astype(wide)
-    finite = np.isfinite(one) & np.isfinite(other)
-    if not np.array_equal(one[~finite], other[~finite], equal_nan=True):
-        return math.inf
-    with np.errstate(all="ignore"):
-        difference = float(np.max(np.abs(one[finite] - other[finite]), initial=0.0))
-        scale = max(float(np.linalg.norm(each[finite])) for each in (one, other))
+    if not _are_inexact(one, other):
+        if {one.dtype.kind, other.dtype.kind} <= set("biu"):
+            return float(np.mean(one != other))
+        return 0.0 if all(map(_is_same_object, one.flat, other.flat)) else math.inf
+    largest, squares = 0.0, np.zeros(3)
+    for mine, theirs in zip(_widened(one), _widened(other, like=one), strict=True):
+        finite = np.isfinite(mine) & np.isfinite(theirs)
+        if not np.array_equal(mine[~finite], theirs[~finite], equal_nan=True):
+            return math.inf
+        with np.errstate(all="ignore"):
+            parts = [np.abs(each) for each in (mine[finite] - theirs[finite], mine[finite], theirs[finite])]
+            largest = max(largest, float(np.max(parts[0], initial=0.0)))
+            squares += [np.sum(part**2) for part in parts]
+    return 0.0 if largest <= (0 if exactly else _NEGLIGIBLE) else math.sqrt(squares[0] / max(squares[1:]))
+
+
+def _is_same_object(one: Any, other: Any) -> bool:
+    """Of the things in an array of texts, dates or objects."""
+    if type(one).__name__ == "ndarray" == type(other).__name__:
+        return STRICT.admits(one, other)
+    if type(one) is float is type(other):
         return (
-            0.0 if difference <= _NEGLIGIBLE else float(np.linalg.norm(one[finite] - other[finite])) / scale
+            math.isclose(one, other, rel_tol=STRICT.relative) or math.isnan(one) is math.isnan(other) is True
         )
+    if is_user_class(type(one)):
+        return type(one).__name__ == type(other).__name__
+    return one is other or repr(one) == repr(other)
 
 
 def _shown(array: Any) -> str:
     value = array.item()
+    if isinstance(value, str | bytes):
+        # A text may be a secret.
+        return f"a text of {counted(len(value), 'character')}"
     return f"{value:.6g}" if isinstance(value, float) else shorten(repr(value), 40)

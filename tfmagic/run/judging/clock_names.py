@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import re
+import weakref
 from collections.abc import Iterator
 
 from tfmagic.model.names import names_in
@@ -13,11 +14,18 @@ _CLOCK = re.compile(
     r"(time|perf_counter|monotonic|process_time)(_ns)?|default_timer|timer|timeit|now|utcnow|today|timestamp"
     r"|strftime|ctime|uuid[14]|mkdtemp"
 )
+_known: "weakref.WeakKeyDictionary[Cell, set[str]]" = weakref.WeakKeyDictionary()
 _GROWING = ("append", "extend", "update", "add")
 
 
 def names_from_clocks(cell: Cell) -> set[str]:
     """Too many rather than too few: a value is excused only if it also fails to repeat."""
+    if cell not in _known:
+        _known[cell] = _find(cell)
+    return _known[cell]
+
+
+def _find(cell: Cell) -> set[str]:
     flows = [flow for tree in _trees(cell) for node in ast.walk(tree) for flow in _flows(node)]
     found = {name for targets, source in flows if _reads_a_clock(source) for name in targets}
     reads = [(targets, names_in(source).reads) for targets, source in flows]

@@ -8,14 +8,12 @@ from tfmagic.model.runs import Run, preparing_seconds
 from tfmagic.model.wording import IN_MODE
 from tfmagic.run.judging import agreement
 from tfmagic.run.judging.agreement import BETWEEN_MODES, STEPS_BEFORE_DRIFT, Difference, what_was_compared
+from tfmagic.run.judging.items import is_placeholder
 from tfmagic.run.judging.outcome import Outcome
-from tfmagic.run.judging.results import is_placeholder
 from tfmagic.run.judging.speed import lead_per_step
 
-_BY_CHANCE = "The runs drew different random numbers, or shuffled their data differently."
 _NOT_COMPARABLE = {
-    "random": _BY_CHANCE,
-    "shuffled": _BY_CHANCE,
+    "random": "The runs drew different random numbers.",
     "xla": "From the same seed, XLA draws other random numbers, as for Dropout, than TensorFlow's ops do.",
 }
 _UNSTEADY = "The results differ, but the cell does not repeat its own results either."

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from tfmagic.model.recording import Recording
-from tfmagic.run.judging.results import Items
+from tfmagic.run.judging.items import Items
 
 _SEEDED_DRAW = re.compile(r"State(less|ful)(?!If|While|Case|PartitionedCall)")
 
@@ -18,20 +19,33 @@ class Outcome:
     """What the cell left in the names that it can reach; None unless it ran to its end or step limit."""
     draws_random: bool
     """Whether its graphs have stateful random ops."""
-    reshuffles: bool = False
-    """Whether it reads a dataset from an earlier cell whose order cannot be rewound."""
     names: frozenset[str] = frozenset()
-    """Of a rehearsal: the names that were defined at its end."""
+    """Those that were defined at its end."""
     printed: str = ""
-    """Of a rehearsal: the start of what it printed from Python."""
-    files: Mapping[str, str] = field(default_factory=dict)
-    """Of a rehearsal: a digest of each file that it would have written from Python, by path."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    sources: Items = field(default_factory=dict)
+    too_large: str = ""
+    """These three are as in `LeftBehind`. The rest is known only of a rehearsal."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """What it would have written, by path; of a large file, a digest."""
+    files_read: frozenset[str] = frozenset()
+    stale_file: str = ""
+    """One that it read as the real run had left it."""
+    has_drawn: bool = False
+    """Whether it took random numbers from a source that the real run may have found in another state."""
+    new_shuffles: int = 0
+    stopped_at_line: int = 0
+    """The line of the cell's own top level that was running; 0 if it ran to its end."""
     before_end_of_data: frozenset[tuple[str, int]] | None = None
-    """Of a rehearsal in which a function ran out of data: the calls before that."""
+    """Where a function ran out of data: the calls before that."""
 
     @property
     def items(self) -> Items:
         return self.results | (self.values or {})
+
+    @property
+    def has_run_a_graph(self) -> bool:
+        return any(each.graph_runs for each in self.recording.functions if each.origin != "dataset")
 
     @property
     def draws_under_xla(self) -> bool:

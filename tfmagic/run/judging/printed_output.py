@@ -1,5 +1,7 @@
-"""Compares what two rehearsals printed."""
+"""Compares what two runs printed, or wrote to a file."""
 
+import io
+import itertools
 import math
 import re
 from collections.abc import Callable
@@ -7,35 +9,50 @@ from collections.abc import Callable
 from tfmagic.run.judging.agreement import STRICT
 
 _NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
-# Progress bars, durations, and the usual way to see when a trace happens: a good fix changes all of these.
-_ABOUT_SPEED = re.compile(
-    r"[━\x08\r]|\[[=>.]{5}|s/(step|it|epoch)|it/s|Epoch 1/1$|^\s*$"
-    r"|\d ?([mµun]?s|secs?|seconds)\b|[Tt]rac(e|ing)"
+_DURATION = re.compile(
+    r"\d+:\d\d(:\d\d)?(\.\d+)?|\d[\d.,]*(e[-+]?\d+)? ?"
+    r"(([mµun]?s|secs?|seconds?|mins?|minutes?)\b|[\w ]{0,12}/s(ec\w*)?\b)"
 )
+_ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}")
+# Printing in a `tf.function` is the usual way to see when it is traced, which a fix is meant to change.
+_TELLS_OF_A_TRACE = re.compile(r"\b(re-?)?trac(e|ed|es|ing)\b", re.IGNORECASE)
 
 
 def lines_of(printed: str) -> list[str]:
-    return [line for line in printed.split("\n") if not _ABOUT_SPEED.search(line)]
+    """Of a line that was written over, what stayed."""
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in printed.split("\n"))
+    return [line for line in lines if line.strip() and not _TELLS_OF_A_TRACE.search(line)]
 
 
-def first_changed_line(original: str, rewritten: str, control: Callable[[], str]) -> str | None:
-    """A line that the rewrite prints differently or not at all. `control` runs the original again."""
+def first_changed_line(original: str, rewritten: str, again: Callable[[], str]) -> str | None:
+    """A line that the rewrite prints differently or not at all.
+
+    `again` gives another run of the original. A number that differs there too does not count.
+    """
     before, after = lines_of(original), lines_of(rewritten)
-    if len(before) != len(after):
-        shared = next(
-            (at for at, pair in enumerate(zip(before, after, strict=False)) if not _is_same(*pair)), None
-        )
-        return max(before, after, key=len)[min(len(before), len(after)) if shared is None else shared]
-    changed = [index for index, pair in enumerate(zip(before, after, strict=True)) if not _is_same(*pair)]
-    again = lines_of(control()) if changed else []
-    return next((before[index] for index in changed if again[index : index + 1] == [before[index]]), None)
+    repeated: list[str] | None = None
+    for index, (one, other) in enumerate(itertools.zip_longest(before, after)):
+        if one is None or other is None:
+            return one or other
+        if changed := _changed_parts(one, other):
+            repeated = lines_of(again()) if repeated is None else repeated
+            unsteady = _changed_parts(one, repeated[index], exactly=True) if index < len(repeated) else set()
+            if not changed <= unsteady:
+                return one
+    return None
 
 
-def _is_same(one: str, other: str) -> bool:
-    mine, theirs = _NUMBER.split(one), _NUMBER.split(other)
-    if ["".join(text.split()) for text in mine[::2]] != ["".join(text.split()) for text in theirs[::2]]:
-        return False
-    return all(map(_is_same_number, mine[1::2], theirs[1::2]))
+def _changed_parts(one: str, other: str, *, exactly: bool = False) -> set[int]:
+    """By position among the texts and the numbers between them."""
+    mine, theirs = (_NUMBER.split(_ADDRESS.sub("", _DURATION.sub("", line))) for line in (one, other))
+    if len(mine) != len(theirs):
+        return {-1}
+    return {
+        at
+        for at, pair in enumerate(zip(mine, theirs, strict=True))
+        if "".join(pair[0].split()) != "".join(pair[1].split())
+        and (exactly or not at % 2 or not _is_same_number(*pair))
+    }
 
 
 def _is_same_number(one: str, other: str) -> bool:
@@ -44,3 +61,18 @@ def _is_same_number(one: str, other: str) -> bool:
     # Rounding can tip the last digit that is shown.
     digit = 0.0 if "e" in one else 1.5 * 10.0 ** -max(2, len(one.partition(".")[2]))
     return math.isclose(float(one), float(other), rel_tol=STRICT.relative, abs_tol=max(1e-6, digit))
+
+
+def have_same_contents(one: bytes, other: bytes) -> bool:
+    """Of two files, apart from rounding where they are text or NumPy's."""
+    import numpy as np
+
+    if one == other:
+        return True
+    try:
+        if one.startswith(np.lib.format.MAGIC_PREFIX):
+            return STRICT.admits(*(np.load(io.BytesIO(each)) for each in (one, other)))
+        text = one.decode()
+        return first_changed_line(text, other.decode(), lambda: text) is None
+    except ValueError:
+        return False

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.source.libraries import foreign_library, package_of
 from tfmagic.probe.source.locator import foreign_frames, is_user_file
 from tfmagic.run.rehearsal.files import WRITE_FLAGS
-from tfmagic.run.snapshot.libraries import foreign_library, package_of
 
 # For each event, the positions of its paths and of the folder descriptor that they may be relative to.
 _FILE_EVENTS: dict[str, tuple[tuple[int, ...], int | None]] = {

@@ -15,6 +15,7 @@ from tfmagic.probe.rehearsing.prefetchers import end_prefetching_on_undo
 from tfmagic.probe.rehearsing.replicas import reduce_on_one_device
 from tfmagic.probe.rehearsing.variables import undo_stray_writes
 from tfmagic.probe.rehearsing.writes import guard_writes
+from tfmagic.run.judging.transcript import Transcript
 from tfmagic.run.rehearsal.audit import guard_outside_world
 from tfmagic.run.rehearsal.files import route_native_files, route_python_files
 from tfmagic.run.rehearsal.pools import guard_pools
@@ -32,19 +33,29 @@ class Guards:
         self._snapshot, self._stop, self.threads = snapshot, stop, ThreadGuard()
         self.scratch = Scratch(self.threads.is_rehearsing, stop, snapshot.taken_at)
         self.silence = Silence(self.threads.is_rehearsing, stop)
+        self.transcript = Transcript()
         self.has_drawn = False
         """Whether one of TensorFlow's stateful random ops ran outside a new graph."""
+        self.new_shuffles = 0
 
-    def attach(self, patches: Patches, shell: Any) -> None:
+    def note_draw(self) -> None:
+        self.has_drawn = True
+
+    def _note_shuffle(self) -> None:
+        self.new_shuffles += 1
+
+    def attach(self, patches: Patches, shell: Any, *, keeps_weights: bool) -> None:
         """Rewinds too. Undoing `patches` takes the guards down, after which the caller restores."""
         snapshot, stop, threads, scratch = self._snapshot, self._stop, self.threads, self.scratch
         patches.on_undo(threads.end)
         _set_older_objects_aside(patches)
-        snapshot.rewind(patches, threads.is_rehearsing, stop)
+        snapshot.rewind(patches, threads.is_rehearsing, stop, keeps_weights=keeps_weights)
         self.silence.attach(patches, shell)
+        self.transcript.listen(patches, shell)
+        self.silence.renew_aliases(shell.user_ns)
         self._route_files(patches)
         guard_writes(patches, scratch.folder, snapshot.summary_writers, snapshot.taken_at, stop)
-        guard_draws(patches, lambda: setattr(self, "has_drawn", True))
+        guard_draws(patches, self.note_draw, self._note_shuffle)
         reduce_on_one_device(patches)
         undo_stray_writes(patches, snapshot.variables)
         guard_outside_world(patches, threads.is_rehearsing, scratch.folder, scratch.holds, stop)

@@ -1,15 +1,16 @@
 """Stages rehearsals of one cell: takes the snapshot, guards each run, and undoes it."""
 
+import dataclasses
 import functools
 import itertools
 import os
 import time
+import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tfmagic.model.recording import Recording
-from tfmagic.model.runs import Mode
-from tfmagic.model.site import Site
+from tfmagic.model.runs import preparing_seconds
 from tfmagic.model.wording import shorten
 from tfmagic.probe import devices
 from tfmagic.probe.core.patches import Patches
@@ -27,13 +28,16 @@ from tfmagic.probe.source.locator import Locator
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.code.stopping import Stopper, StopRun
 from tfmagic.run.errors import CannotRehearse, under_strategy
+from tfmagic.run.judging.items import Items, Keeper
 from tfmagic.run.judging.outcome import Outcome
-from tfmagic.run.judging.results import left_behind
+from tfmagic.run.judging.transcript import Transcript
+from tfmagic.run.judging.values import LeftBehind
 from tfmagic.run.options import Options
 from tfmagic.run.rehearsal.decorating import decorate_existing, decorate_in_tree
 from tfmagic.run.rehearsal.guards import Guards
 from tfmagic.run.rehearsal.interrupts import INTERRUPTED, Interrupts
 from tfmagic.run.rehearsal.memory_limits import MemoryLimits
+from tfmagic.run.rehearsal.plan import Plan
 from tfmagic.run.rehearsal.projection import as_rehearsal
 from tfmagic.run.rehearsal.refusals import NO_SPACE, SCRATCH_IS_FULL, as_refusal, require_time
 from tfmagic.run.rehearsal.unexplained_writes import WriteWatch
@@ -43,36 +47,22 @@ from tfmagic.run.watching.real_run import RealRun
 
 _QUIET_WITHIN_SECONDS = 3.0
 _LOOKS_TO_UNWIND = 50
+_MOST_VALUES, _MOST_VALUES_FOR_A_PROOF = 20_000, 300_000
+# A fresh kernel builds this many graphs of a function in any case: for its variables, and a last short batch.
+_USUAL_GRAPHS, _MOST_ALLOWED_BUDGETS = 3, 6
+COMPILING = "its budget was spent while XLA was still compiling"
 ENDLESS = "its budget was spent in one call of a graph, which may hold a loop that never ends"
-
-
-@dataclass(frozen=True)
-class Plan:
-    cell: Cell
-    """The real run's cell, or a rewrite of it."""
-    mode: Mode | None = None
-    """None runs the code as it is written."""
-    finish_within: float = 1.5
-    """Seconds that it may go on for after it has enough steps, within its budget, to reach the cell's end."""
-    steps: int | None = None
-    """Stop after exactly this many steps, and keep the values as they are then."""
-    decorate: tuple[Site, ...] = ()
-    """Definitions of plain functions to run as tf.functions."""
-    keeps_arrays: tuple[tuple[str, str], ...] = ()
-    """A function and the argument that it tests for a NumPy array, which eager mode must not convert."""
-    repeatable: bool = False
-    """Give it the same random numbers and shuffle order as every other such rehearsal."""
-    to_the_end: bool = False
-    """Stop for the budget alone: the real run does not tell how many steps are left, or at what pace."""
-    nudged: bool = False
-    """Change its weights by as little as rounding does."""
 
 
 class Rehearser:
     """Make it before the real run, and call `real_run_ended` after it."""
 
-    def __init__(self, cell: Cell, options: Options) -> None:
-        self.cell, self.options = cell, options
+    def __init__(self, cell: Cell, options: Options, *, for_a_proof: bool = False) -> None:
+        self.cell, self.options, self._for_a_proof = cell, options, for_a_proof
+        self.values_at_start: Items = {}
+        """For a proof, from the first rehearsal on."""
+        self.real_run_began = time.time()
+        self._keeper, self._transcript, self._allowed_seconds = Keeper(), Transcript(), 0.0
         self.notices: list[str] = []
         self.starts_cold = False
         """Whether rehearsals go without the graphs that earlier runs have built."""
@@ -97,6 +87,9 @@ class Rehearser:
             )
             if self._snapshot.native_writers:
                 self._writes = WriteWatch(self._watching)
+            if self._for_a_proof:
+                self._transcript.listen(self._watching, shell)
+            self.real_run_began = time.time()
             self._memory.watch_real_run(self._snapshot, self._refuse)
         except Exception as error:
             self.close(as_refusal(error))
@@ -118,13 +111,46 @@ class Rehearser:
         if recording.devices and devices.is_unrehearsable(strategy := recording.devices.strategy):
             self.close(under_strategy(strategy))
         snapshot, results = self._snapshot, real.results
-        values = (
-            left_behind(self.cell.shell.user_ns, snapshot.names)
-            if snapshot and recording.run.complete
-            else None
-        )
         self.filled_a_cache = bool(snapshot and snapshot.has_filled_a_cache)
-        return Outcome(recording, results.items() if results else {}, values, recording.draws_random)
+        self._allowance = max(self.options.budget, 1.5 * self.allowance(recording))
+        outcome = Outcome(recording, results.items() if results else {}, None, recording.draws_random)
+        if snapshot is None or not recording.run.complete:
+            return outcome
+        return self._with_values(outcome, snapshot, self._transcript, self._keeper)
+
+    def allowance(self, recording: Recording) -> float:
+        """How much of a run went into building the graphs that any run needs. No budget counts that."""
+        seconds = sum(
+            each.preparing_seconds
+            * min(1.0, _USUAL_GRAPHS / max(1, each.stats.traces, each.stats.xla_compiles))
+            for each in recording.functions
+            if each.outermost
+        )
+        return min(
+            seconds, preparing_seconds(recording.run.split), _MOST_ALLOWED_BUDGETS * self.options.budget
+        )
+
+    def clock(self) -> float:
+        """Seconds, without those that rehearsals were allowed for building graphs."""
+        return time.monotonic() - self._allowed_seconds
+
+    def _with_values(
+        self, outcome: Outcome, snapshot: Snapshot, transcript: Transcript, keeper: Keeper
+    ) -> Outcome:
+        left, namespace = self._left_behind(snapshot, transcript.shown, keeper), self.cell.shell.user_ns
+        return dataclasses.replace(
+            outcome,
+            values=left.items,
+            names=frozenset(snapshot.names & namespace.keys()),
+            printed=transcript.text,
+            settings=left.settings,
+            sources=left.sources,
+            too_large=left.too_large,
+        )
+
+    def _left_behind(self, snapshot: Snapshot, shown: list[object], keeper: Keeper) -> LeftBehind:
+        most = _MOST_VALUES_FOR_A_PROOF if self._for_a_proof else _MOST_VALUES
+        return LeftBehind(keeper, most).collect(self.cell.shell.user_ns, snapshot.names, shown)
 
     def rehearse(self, plan: Plan) -> Outcome:
         """Raises CannotRehearse, or KeyboardInterrupt; in every case the state is the real run's again."""
@@ -174,7 +200,9 @@ class Rehearser:
         locator.sources = cell.sources()
         supervisor = RehearsalSupervisor(
             self._real_run,
-            Limits(options.budget, plan.finish_within, limit, plan.to_the_end),
+            Limits(
+                plan.budgets * options.budget, plan.finish_within, limit, plan.to_the_end, self._allowance
+            ),
             stopper,
             locator,
             options.use_counters,
@@ -182,25 +210,30 @@ class Rehearser:
         recorder = supervisor.recorder
         recorder.state.wanted_steps = self._real_steps if cell is self.cell else None
         rewrite = functools.partial(decorate_in_tree, file=cell.file, definitions=plan.decorate)
-        codes = cell.compiled(recorder.instrument(LoopTracker), display=False, rewrite=rewrite)
+        codes = cell.compiled(recorder.instrument(LoopTracker), display=True, rewrite=rewrite)
         canceller = Canceller()
-        self._start_watchdog(interrupts, stopper, canceller, snapshot.bytes)
+        self._start_watchdog(
+            interrupts, stopper, canceller, supervisor, plan.budgets * options.budget, snapshot.bytes
+        )
         guards = Guards(snapshot, stopper.stop)
         supervisor.on_progress = guards.threads.exempted(self.on_progress)
         try:
             canceller.attach(patches, stopper.stop)
-            guards.attach(patches, cell.shell)
+            guards.attach(patches, cell.shell, keeps_weights=plan.from_the_end)
+            if self._for_a_proof and not self.values_at_start:
+                self.values_at_start = self._left_behind(snapshot, [], Keeper(self._keeper)).items
             # A loop that XLA gets only in this mode has been seen to end as a graph.
             if plan.mode != "xla" and not self._real_run.uses_xla:
                 refuse_open_loops_under_xla(patches, stopper.stop)
             if plan.repeatable:
-                seed_if_unseeded()
+                seed_if_unseeded(patches, guards.note_draw)
             if self.starts_cold:
                 hide_traces(patches)
             if plan.mode:
                 force_mode(patches, plan.mode, dict(plan.keeps_arrays))
             if plan.nudged:
                 nudge_weights(patches)
+            plan.set_up(patches)
             release_gradients_afterwards(patches)
             watch_for_end_of_data(patches, supervisor.results.note_end_of_data)
             decorate_existing(cell.shell.user_ns, snapshot.names, plan.decorate, locator)
@@ -209,11 +242,11 @@ class Rehearser:
             self.on_rehearsal(
                 lambda: as_rehearsal(recorder.recording(detailed=False), self._real_run, plan.mode, None)
             )
-            error_number = _execute(
+            ending = _execute(
                 lambda: [cell.evaluate(code) for code in codes], supervisor, stopper, interrupts
             )
             recording = recorder.recording()
-            if guards.scratch.is_full or error_number in NO_SPACE:
+            if guards.scratch.is_full or ending.error_number in NO_SPACE:
                 raise CannotRehearse(SCRATCH_IS_FULL)
             # It may have missed a file that it wrote to the scratch folder.
             is_misled = (
@@ -221,17 +254,24 @@ class Rehearser:
             )
             stopped = stopper.reason or (WOULD_WRITE if is_misled else None)
             recording = as_rehearsal(recording, self._real_run, plan.mode, stopped)
-            has_ended = recording.run.complete or supervisor.reached_step_limit
-            return Outcome(
+            self._allowed_seconds += supervisor.allowed_seconds
+            outcome = Outcome(
                 recording,
                 supervisor.results.items(),
-                left_behind(cell.shell.user_ns, snapshot.names) if has_ended else None,
+                None,
                 recording.draws_random,
-                names=frozenset(cell.shell.user_ns),
-                printed=guards.silence.printed,
-                files={},
+                files=guards.scratch.files(),
+                files_read=frozenset(guards.scratch.read),
+                stale_file=guards.scratch.stale,
+                has_drawn=guards.has_drawn,
+                new_shuffles=guards.new_shuffles,
+                stopped_at_line=next((line for file, line in ending.lines if file == cell.file), 0),
                 before_end_of_data=supervisor.results.before_end_of_data,
             )
+            if not (recording.run.complete or supervisor.reached_step_limit):
+                return outcome
+            plan.afterwards(lambda: interrupts.arrived)
+            return self._with_values(outcome, snapshot, guards.transcript, Keeper(self._keeper))
         except StopRun as stop:
             raise CannotRehearse(f"The rehearsal could not start, because {stop}.") from None
         finally:
@@ -239,14 +279,26 @@ class Rehearser:
             patches.undo()
 
     def _start_watchdog(
-        self, interrupts: Interrupts, stopper: Stopper, canceller: Canceller, held: int
+        self,
+        interrupts: Interrupts,
+        stopper: Stopper,
+        canceller: Canceller,
+        supervisor: RehearsalSupervisor,
+        budget: float,
+        held: int,
     ) -> None:
-        deadline, memory = time.monotonic() + 1.5 * self.options.budget + 1, self._memory
+        deadline, memory = time.monotonic() + 1.5 * budget + 1, self._memory
         # One of the rehearsal's other threads may have been stopped, while this one waits for it.
         stopped_looks = itertools.count()
 
         def reason_to_end() -> str | None:
-            if time.monotonic() > deadline:
+            # A graph's building is booked only when it is done.
+            is_building = supervisor.is_compiling or (
+                supervisor.recorder.state.current is not None and not canceller.is_in_a_graph
+            )
+            if time.monotonic() > deadline + (self._allowance if is_building else supervisor.allowed_seconds):
+                if supervisor.is_compiling:
+                    return COMPILING
                 return ENDLESS if canceller.is_in_a_graph else "its budget was spent"
             is_lingering = stopper.reason and next(stopped_looks) > _LOOKS_TO_UNWIND
             return stopper.reason if is_lingering else memory.reason_to_end(held)
@@ -258,10 +310,16 @@ class Rehearser:
         interrupts.start_watchdog(reason_to_end, end)
 
 
+class _Ending(NamedTuple):
+    error_number: int | None
+    lines: list[tuple[str, int]]
+    """Of the traceback, the outermost first."""
+
+
 def _execute(
     run_code: Callable[[], object], supervisor: RehearsalSupervisor, stopper: Stopper, interrupts: Interrupts
-) -> int | None:
-    """Whatever the rehearsed code raises is a result of the rehearsal. Returns the number of an OSError."""
+) -> _Ending:
+    """Whatever the rehearsed code raises is a result of the rehearsal, and goes no further."""
     error: BaseException | None = None
     supervisor.recorder.start()
     try:
@@ -278,7 +336,11 @@ def _execute(
             stopper.reason = stopper.reason or f"it raised {type(raised).__name__}"
     stopper.release()
     supervisor.recorder.stop(error)
-    number = error.errno if isinstance(error, OSError) else None
+    lines = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__ if error else None)
+    ]
+    ending = _Ending(error.errno if isinstance(error, OSError) else None, lines)
     # The traceback holds this frame, and through it all of the rehearsal's tensors.
     del error
-    return number
+    return ending

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import glob
+import hashlib
 import os
 import re
 import shutil
@@ -19,6 +20,7 @@ from tfmagic.probe.rehearsing.writes import WOULD_WRITE
 from tfmagic.probe.source.locator import GENERATED_FILE_PREFIX
 
 _LARGEST_COPIED_BYTES = 20_000_000
+_LARGEST_KEPT_BYTES = 2_000_000
 _FULL_BELOW_BYTES = 1_000_000
 _BYTECODE = re.compile(r"__pycache__.[^/]*\.pyc(\.\d+)?$")
 _SAVES_MODELS = re.compile(r"(tensorflow|keras|tf_keras)\..*\b(saving|saved_model|checkpoint)\b")
@@ -27,7 +29,7 @@ _SAVES_MODELS = re.compile(r"(tensorflow|keras|tf_keras)\..*\b(saving|saved_mode
 @functools.cache
 def _scratch_folder() -> str:
     """One for the process: AutoGraph's files from a rehearsal are read again by later runs."""
-    folder = os.path.realpath(tempfile.mkdtemp(prefix="tfmagic-"))
+    folder = os.path.realpath(tempfile.mkdtemp(prefix=f"tfmagic-{os.getpid()}-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
@@ -85,6 +87,9 @@ class Scratch:
             self.written[path] = copy
         return copy
 
+    def files(self) -> dict[str, bytes]:
+        return {path: contents_of(Path(copy)) for path, copy in self.written.items() if os.path.isfile(copy)}
+
     def empty(self) -> None:
         for entry in Path(self.folder).iterdir():
             if entry.is_dir() and not entry.is_symlink():
@@ -114,6 +119,17 @@ class Scratch:
 
 
 _open_unrouted = os.open
+
+
+def contents_of(file: Path) -> bytes:
+    """Of a large file, a digest."""
+    if file.stat().st_size <= _LARGEST_KEPT_BYTES:
+        return file.read_bytes()
+    digest = hashlib.sha256()
+    with file.open("rb") as opened:
+        while piece := opened.read(_LARGEST_KEPT_BYTES):
+            digest.update(piece)
+    return digest.digest()
 
 
 def _is_folder(path: str) -> bool:

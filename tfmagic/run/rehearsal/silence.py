@@ -17,21 +17,16 @@ from tfmagic.probe.core.patches import AnyCallable, Patches, do_nothing
 
 # %time holds code that the cell depends on, and the snapshot undoes the other two. The rest are skipped.
 _REHEARSED_MAGICS = ("time", "timeit", "cd", "env")
-_MOST_CAPTURED_PIECES = 20_000
 _ONLY_SHOWN = re.compile(r"comm_(open|msg|close)|stream|(update_)?display_data|execute_result|clear_output")
 
 
 class Silence:
     def __init__(self, is_rehearsing: Callable[[], bool], stop: Callable[[str], NoReturn]) -> None:
         self._is_rehearsing, self._stop = is_rehearsing, stop
-        self._printed: list[str] = []
-
-    @property
-    def printed(self) -> str:
-        return "".join(self._printed)
+        self._writers: list[tuple[Any, AnyCallable]] = []
 
     def attach(self, patches: Patches, shell: Any) -> None:
-        self._mute_streams(patches, shell.user_ns)
+        self._mute_streams(patches)
         mute_descriptors(patches)
         self._mute_logging(patches)
         self._mute_shell(patches, shell)
@@ -45,18 +40,17 @@ class Silence:
             lambda *args, **kwargs: (replacement if self._is_rehearsing() else original)(*args, **kwargs)
         )
 
-    def _mute_streams(self, patches: Patches, namespace: dict[str, Any]) -> None:
-        def capture(text: str) -> int:
-            if len(self._printed) < _MOST_CAPTURED_PIECES:
-                self._printed.append(text[:1000])
-            return len(text)
-
+    def _mute_streams(self, patches: Patches) -> None:
+        patches.set(sys, "displayhook", self._instead(do_nothing)(sys.displayhook))
         # Patched in place, because log handlers and progress bars hold on to the stream itself.
-        for stream, write in ((sys.stderr, len), (sys.stdout, capture)):
+        for stream in (sys.stderr, sys.stdout):
             stream.flush()
-            original = stream.write
-            patches.wrap(stream, "write", self._instead(write))
-            # The snapshot puts these names back.
+            self._writers.append((stream, stream.write))
+            patches.wrap(stream, "write", self._instead(len))
+
+    def renew_aliases(self, namespace: dict[str, Any]) -> None:
+        """For names such as `write = sys.stdout.write`, which the snapshot puts back."""
+        for stream, original in self._writers:
             aliases = [
                 name
                 for name, value in namespace.items()

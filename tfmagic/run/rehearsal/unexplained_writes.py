@@ -88,4 +88,8 @@ def _is_beside_the_point(path: str) -> bool:
     from IPython.paths import get_ipython_dir
 
     is_summary = os.path.basename(path).startswith("events.out.tfevents.")
-    return is_summary or path.endswith((".ipynb", ".pyc")) or path.startswith(os.path.realpath(get_ipython_dir()))
+    return (
+        is_summary
+        or path.endswith((".ipynb", ".pyc"))
+        or path.startswith(os.path.realpath(get_ipython_dir()))
+    )

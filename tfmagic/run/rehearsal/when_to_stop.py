@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tfmagic.model.recording import GraphFacts
 from tfmagic.model.runs import Run
 from tfmagic.model.wording import counted, duration
+from tfmagic.probe.core.ledger import COMPILE, OPTIMIZE, TRACE
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.supervisor import Supervisor
 from tfmagic.probe.recorder import Recorder
@@ -29,6 +30,8 @@ class Limits:
     """Go on to the cell's end, where results can be compared whole, if that takes no longer than this."""
     steps: int | None = None
     to_the_end: bool = False
+    allowance: float = 0.0
+    """Seconds of building graphs that do not count against the budget."""
 
 
 class RehearsalSupervisor(Supervisor):
@@ -38,13 +41,22 @@ class RehearsalSupervisor(Supervisor):
         self.recorder = Recorder(locator, self, use_counters=use_counters, depth="lines")
         self.results = Results()
         self.on_progress: Callable[[], None] = lambda: None
-        self.reached_step_limit = False
+        self.reached_step_limit = self.is_compiling = False
         self._real, self._limits, self._stopper = real, limits, stopper
         self._after_real_steps = real.seconds - real.step_log[-1].at if real.step_log else 0.0
         self._first_step: tuple[int, float] | None = None
 
+    @property
+    def allowed_seconds(self) -> float:
+        """Those spent building graphs so far that do not count."""
+        parts = self.recorder.state.ledger.parts
+        return min(self._limits.allowance, parts[TRACE] + parts[OPTIMIZE] + parts[COMPILE])
+
+    def after_preparing(self) -> None:
+        self.is_compiling = False
+
     def attend(self, next_step: StepLog | None) -> float:
-        elapsed, stopper = self.recorder.state.elapsed(), self._stopper
+        elapsed, stopper = self.recorder.state.elapsed() - self.allowed_seconds, self._stopper
         if stopper.reason:
             stopper.stop(stopper.reason)
         if elapsed > self._limits.budget:
@@ -81,8 +93,10 @@ class RehearsalSupervisor(Supervisor):
             self._stopper.stop(WOULD_WRITE)
         if any(map(is_collective, graph.op_types)):
             self._stopper.stop(WOULD_RUN_A_COLLECTIVE)
+        self.is_compiling = graph.uses_xla
+        left = self._limits.budget + self._limits.allowance - self.recorder.state.elapsed()
         # Once begun, this cannot be stopped.
-        if graph.nodes * _PREPARING_SECONDS_PER_NODE > self._limits.budget - self.recorder.state.elapsed():
+        if graph.nodes * _PREPARING_SECONDS_PER_NODE > left:
             self._stopper.stop(f"preparing a graph of {graph.nodes:,} ops would have overrun its budget")
 
     def saw_result(self, function: str, result: object) -> None:

@@ -6,8 +6,9 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from tfmagic.probe.source import libraries
 from tfmagic.probe.source.locator import is_user_file
-from tfmagic.run.snapshot import libraries, reach
+from tfmagic.run.snapshot import reach
 from tfmagic.run.snapshot.walk import Walk
 
 

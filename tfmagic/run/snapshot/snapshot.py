@@ -15,17 +15,18 @@ from tfmagic.probe.devices import unrehearsable_strategy
 from tfmagic.probe.memory.headroom import capped_headroom, headroom_bytes
 from tfmagic.probe.rehearsing import native_objects, shuffles
 from tfmagic.probe.rehearsing.writes import WOULD_WRITE
+from tfmagic.probe.source import libraries
 from tfmagic.probe.source.locator import is_user_class, is_user_module
 from tfmagic.run.errors import CannotRehearse, under_strategy
-from tfmagic.run.snapshot import kinds, libraries, reach, restorers, stand_ins
+from tfmagic.run.snapshot import kinds, reach, restorers, stand_ins
 from tfmagic.run.snapshot.ambient import ambient_objects, ambient_state
 from tfmagic.run.snapshot.bounded_caches import BoundedCaches
 from tfmagic.run.snapshot.parking import Parked, can_be_parked
 from tfmagic.run.snapshot.reach_of_threads import library_at_work, user_threads
 from tfmagic.run.snapshot.restorers import ABSENT, Restorer
 from tfmagic.run.snapshot.sets import LiftedSets
-from tfmagic.run.vault import Vault
 from tfmagic.run.snapshot.walk import Obstacle, Walk, cached, is_user_function
+from tfmagic.run.vault import Vault
 
 MOST_HELD_BYTES = 280_000_000
 """What a snapshot may add to the memory of the real run."""
@@ -142,11 +143,6 @@ class Snapshot:
         return self._walk.texts
 
     @property
-    def functions(self) -> list[types.CodeType]:
-        """The code of the cell, and of the user's functions in its reach."""
-        return self._walk.codes
-
-    @property
     def has_filled_a_cache(self) -> bool:
         return bool(self._caches.filled)
 
@@ -169,12 +165,13 @@ class Snapshot:
         sets = ((target, saved) for restorer, target, saved in self._before if restorer is restorers.SET)
         self._changed_sets = [target for target, saved in sets if not restorers.SET.matches(target, saved)]
 
-    def go_back(self, *, with_data: bool = True) -> None:
+    def go_back(self, *, with_data: bool = True, keeps_weights: bool = False) -> None:
         """Put the objects and names as they were before the real run."""
         namespace = self._namespace
         for before in self._before:
             restorer, target, saved = before
             is_left = restorer in _BULK and (not with_data or self._bulk_after[id(before)][2] is saved)
+            is_left = is_left or (keeps_weights and restorer is restorers.VARIABLE)
             if not is_left and not restorer.matches(target, saved):
                 restorer.write(target, saved)
         is_open = self._walk.reaches_everything
@@ -186,13 +183,18 @@ class Snapshot:
         namespace.update({name: parked.value() for name, parked in self._parked.items()})
 
     def rewind(
-        self, patches: Patches, is_rehearsing: Callable[[], bool], stop: Callable[[str], NoReturn]
+        self,
+        patches: Patches,
+        is_rehearsing: Callable[[], bool],
+        stop: Callable[[str], NoReturn],
+        *,
+        keeps_weights: bool = False,
     ) -> None:
         """Go back, and put stand-ins where that cannot be done."""
         namespace, walk = self._namespace, self._walk
         for target in self._changed_sets:
             self._sets.lift(target)
-        self.go_back()
+        self.go_back(keeps_weights=keeps_weights)
         stand_in_for = self._caches.twins()
         for each in walk.obstacles(pinned=False):
             is_named = namespace.get(each.root) is each.target

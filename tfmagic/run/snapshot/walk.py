@@ -21,9 +21,10 @@ from tfmagic.model.wording import duration
 from tfmagic.probe.core.patches import do_nothing
 from tfmagic.probe.functions.function_table import unwrap
 from tfmagic.probe.rehearsing import native_objects
+from tfmagic.probe.source import libraries
 from tfmagic.probe.source.locator import is_user_class, is_user_file, is_user_module
 from tfmagic.run.errors import CannotRehearse
-from tfmagic.run.snapshot import kinds, libraries, reach, restorers
+from tfmagic.run.snapshot import kinds, reach, restorers
 from tfmagic.run.snapshot.arrays import ArrayCopies
 from tfmagic.run.snapshot.restorers import Restorer
 

@@ -40,7 +40,7 @@ def _contributions(fix: Fix) -> Table:
 def _option(option: Option) -> Card:
     blocks: list[Block] = [
         Words([option.summary], "paragraph"),
-        Words([f"This changes the training. {option.changes}"], "strong"),
+        Words([f"This is not the same as your cell. {option.changes}"], "strong"),
         Code(_short_diff(option.diff), "diff"),
         Aside([_to_copy(option.cell)]),
     ]

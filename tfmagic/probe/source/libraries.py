@@ -9,7 +9,7 @@ from typing import Any
 
 from tfmagic.probe.source.locator import is_user_module
 
-# They change only what they are given, their settings (see ambient.py), and files by a way that is guarded.
+# They change only their arguments, their settings (see run/snapshot/ambient.py), and guarded files.
 _COMPUTING = frozenset(
     """
     tensorflow tensorboard keras tf_keras keras_preprocessing keras_cv keras_hub keras_nlp keras_tuner

@@ -1,0 +1,121 @@
+"""Reads what a live tf.data pipeline is made of, and finds those that a run goes through."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+from tfmagic.probe.core import internals
+from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.functions import graphs
+from tfmagic.probe.rehearsing.draws import seeded_ops
+from tfmagic.probe.rehearsing.shuffles import buffer_slots
+from tfmagic.probe.source.locator import GENERATED_FILE_PREFIX, is_user_file
+
+_PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+_CHANGE_NO_ELEMENT = ("Prefetch", "Options", "Cache")
+
+
+def stages(dataset: Any) -> Iterator[Any]:
+    """The last first."""
+    yield dataset
+    for source in dataset._inputs():
+        yield from stages(source)
+
+
+def kind_of(stage: Any) -> str:
+    return type(stage).__name__.strip("_").replace("Parallel", "").partition("Dataset")[0]
+
+
+def ingredients(dataset: Any) -> Iterator[Any]:
+    """The tensors that it starts from, and the seeds of shuffles that deal one order for good."""
+    for stage in stages(dataset):
+        attributes = vars(stage)
+        yield from (each for each in attributes.get("_tensors", ()) if each.dtype.name != "variant")
+        if kind_of(stage) == "Shuffle" and not attributes.get("_reshuffle_each_iteration"):
+            yield from (attributes["_seed"], attributes["_seed2"])
+
+
+def _has_op(stage: Any, types: tuple[str, ...]) -> bool:
+    return any(any(graphs.ops_of_type(each.function.graph, types)) for each in stage._functions())
+
+
+def runs_python(dataset: Any) -> bool:
+    return any(_has_op(stage, _PYTHON_OPS) for stage in stages(dataset))
+
+
+def _draws(stage: Any) -> bool:
+    """Keras's random layers keep their seeds in variables."""
+    return _has_op(stage, (*seeded_ops(), "AssignVariableOp", "RngReadAndSkip"))
+
+
+def seam_of(dataset: Any) -> tuple[Any, list[object]]:
+    """The last stage whose elements are the same on each pass, if perhaps in another order.
+
+    With it comes an outline of all that chance decides, which two pipelines must also have in common.
+    """
+    chain = [dataset]
+    while len(inputs := chain[0]._inputs()) == 1:
+        chain.insert(0, inputs[0])
+    seam, is_shuffled, is_cut = chain[0], False, False
+    outline: list[object] = []
+    for before, stage in itertools.pairwise(chain):
+        kind, attributes = kind_of(stage), vars(stage)
+        drops_the_rest = "Batch" in kind and bool(attributes.get("_drop_remainder", False))
+        depends_on_order = is_shuffled and (drops_the_rest or kind == "PaddedBatch")
+        is_cut = is_cut or _draws(stage) or kind == "Repeat" or depends_on_order
+        seam = seam if is_cut else stage
+        if kind == "Shuffle":
+            is_shuffled = True
+            outline.append((kind, buffer_slots(stage), is_batched(before)))
+        elif kind == "Cache" and (is_shuffled or is_cut):
+            outline.append(kind)
+        elif is_cut and kind not in _CHANGE_NO_ELEMENT:
+            outline.append((kind, int(attributes.get("_batch_size", 0)), _draws(stage)))
+    return seam, outline
+
+
+def is_batched(dataset: Any) -> bool:
+    return any("Batch" in kind_of(stage) for stage in stages(dataset))
+
+
+def note_datasets(patches: Patches, note: Callable[[Any], object]) -> None:
+    """Each that is read, and each that Keras is given, as it may read that one only later."""
+    tf = internals.tensorflow()
+
+    def around(original: AnyCallable) -> AnyCallable:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            for value in (*args, *kwargs.values()):
+                if issubclass(type(value), tf.data.Dataset) and not tf.inside_function():
+                    note(value)
+            return original(*args, **kwargs)
+
+        return call
+
+    patches.wrap(internals.module("data.ops.iterator_ops").OwnedIterator, "_create_iterator", around)
+    for package in filter(None, map(internals.keras, internals.KERAS_PACKAGES)):
+        patches.wrap(package.Model, "fit", around)
+
+
+def note_frozen_code(patches: Patches, note: Callable[[FrameType], object]) -> None:
+    """The user's functions that run while a graph is traced, or that a pipeline calls."""
+
+    def profile(frame: FrameType, event: str, _argument: object) -> None:
+        file = frame.f_code.co_filename
+        if event == "call" and (GENERATED_FILE_PREFIX in file or is_user_file(file)):
+            note(frame)
+
+    def around(original: AnyCallable) -> AnyCallable:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            before = sys.getprofile()
+            sys.setprofile(profile)
+            try:
+                return original(*args, **kwargs)
+            finally:
+                sys.setprofile(before)
+
+        return call
+
+    patches.wrap(*internals.trace_point(), around)
+    patches.wrap(internals.module("ops.script_ops").FuncRegistry, "__call__", around)

@@ -1,0 +1,97 @@
+"""Sees to it that the cells after a fix work as they did after the original."""
+
+import dataclasses
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tfmagic.probe.core import internals
+from tfmagic.run.code.cell import Cell
+from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.fixing.reference import Reference
+from tfmagic.run.fixing.trial import Trial
+from tfmagic.run.judging.agreement import STRICT, differences
+from tfmagic.run.judging.outcome import Outcome
+from tfmagic.run.judging.values import LAST_LINE
+
+if TYPE_CHECKING:
+    from tfmagic.fixes.confining import Confined
+
+
+class CannotConfine(Exception):
+    """Its text is a sentence on what later cells would find changed."""
+
+
+def confine(trial: Trial, real: Outcome) -> Trial:
+    """Its cell then puts back what does not mean the same for every input. Raises CannotConfine."""
+    from tfmagic.fixes.confining import Leftovers, confined
+
+    reference, outcome = trial.reference, trial.outcome
+    if (
+        reference is None
+        or outcome is None
+        or trial.changes_results
+        or all(each.claim.lasts for each in trial.rewrites)
+    ):
+        return trial
+    original, old = reference.rehearser.cell, reference.outcome
+    leftovers = Leftovers(
+        {name for name, value in original.shell.user_ns.items() if _is_a_definition(value)},
+        {
+            path: value
+            for path, value in old.settings.items()
+            if outcome.settings.get(path, value) != value and LAST_LINE not in path
+        },
+        real.values is None or any(item.name == LAST_LINE for item in real.values.values()),
+    )
+    if (result := confined(original.sources(), trial.cell.body, leftovers)) is None:
+        return trial
+    names = ", ".join(f"`{name}`" for name in result.names)
+    cell = Cell(original.notebook, result.cell, like=original)
+    try:
+        is_as_before = _leaves_the_same(reference, outcome, cell, result, set(leftovers.settings))
+    except CannotRehearse:
+        is_as_before = False
+    if not is_as_before:
+        raise CannotConfine(
+            f"Later cells would get the changed {names}, which was checked for this cell only."
+        )
+    sentence = f"Its last lines give later cells {names} as before."
+    verdict = trial.verdict._replace(
+        sentences=(*trial.verdict.sentences, *[sentence] * (trial.verdict.status == "holds"))
+    )
+    return dataclasses.replace(trial, cell=cell, verdict=verdict)
+
+
+def _is_a_definition(value: object) -> bool:
+    """Something that later cells would run, and that can be made again without losing weights."""
+    kinds = (types.FunctionType, type, internals.function_class(), internals.tensorflow().data.Dataset)
+    return issubclass(type(value), kinds) or any(
+        base.__name__ in ("PyDataset", "Sequence") and "keras" in base.__module__
+        for base in type(value).__mro__
+    )
+
+
+def _leaves_the_same(
+    reference: Reference, unconfined: Outcome, cell: Cell, result: "Confined", settings: set[str]
+) -> bool:
+    """Defining a dataset again could draw another split, or read a name that has changed since."""
+    plan = reference.plan_for(cell)
+    if reference.steps:
+        ending = Cell(cell.notebook, result.ending, like=cell)
+
+        def put_back(_is_interrupted: Callable[[], bool]) -> None:
+            for code in ending.compiled(None, display=False):
+                ending.evaluate(code)
+
+        plan = plan.but(afterwards=put_back)
+    old, new = reference.outcome, reference.rehearser.rehearse(plan)
+    if new.values is None or unconfined.values is None:
+        return False
+    lengths = {key: item for key, item in unconfined.values.items() if item.kind == "length"}
+    return (
+        not differences(old.sources, new.sources, STRICT)
+        and not differences(lengths, new.values, STRICT)
+        and unconfined.values.keys() <= new.values.keys()
+        and all(new.settings.get(path) == old.settings[path] for path in settings)
+    )

@@ -1,0 +1,158 @@
+"""Decides whether a rewrite gives the original's results for the whole job.
+
+Either it is compared to the cell's end, or it is compared at its seam and what it assumes holds for the rest.
+"""
+
+import dataclasses
+import os
+
+from tfmagic.fixes import Candidate
+from tfmagic.model.wording import counted
+from tfmagic.run.code.cell import Cell
+from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.fixing.assumptions import why_it_may_not_hold
+from tfmagic.run.fixing.reference import Reference, real_run_as_reference
+from tfmagic.run.fixing.same_results import changed_items, is_rounding, same_results
+from tfmagic.run.fixing.seams import CloseLook, same_elements, same_steps
+from tfmagic.run.fixing.timing import whole_job_seconds
+from tfmagic.run.fixing.trial import WRONG_RESULTS, Trial
+from tfmagic.run.fixing.verdict import Verdict, fails, holds, partly_seen, raises, unknown
+from tfmagic.run.judging.outcome import Outcome
+
+_BUDGETS_TO_THE_END = 2.5
+_DRIFT = "Over the whole job its numbers drift apart from the original's, by no more than rounding can cause."
+_CHANCE = "Over the whole job its numbers differ from the original's, because it draws other random numbers."
+
+
+def gives_the_same(trial: Trial, reference: Reference, outcome: Outcome, real: Outcome) -> Verdict:
+    """`outcome` is the rewrite's, rehearsed as far as `reference`."""
+    # Under a seed, which every rehearsal has, a map draws the same in each epoch. Values cannot show this.
+    if _cached_draws(outcome) > _cached_draws(reference.outcome):
+        return fails("It changes the results. Its cache keeps the first epoch's random numbers.")
+    verdict = _compared(trial, reference, outcome)
+    if verdict.status == "fails":
+        return verdict
+    doubt = _why_unfaithful(reference, real)
+    is_whole = reference.steps is None
+    if is_whole and verdict.status == "holds" and not doubt:
+        return verdict
+    if not reference.is_real_run and (direct := _against_the_real_run(trial, reference, outcome, real)):
+        if direct.status != "unknown":
+            return direct
+        verdict = direct if verdict.status == "holds" else verdict
+    return unknown(doubt) if doubt else _at_the_seam(trial, reference, real, verdict)
+
+
+def _compared(trial: Trial, reference: Reference, outcome: Outcome) -> Verdict:
+    """A difference is held against the rewrite only if rounding does not make one as large."""
+    outcome = _comparable(trial, outcome)
+    verdict = same_results(reference, trial.cell, outcome, trial.hidden_names)
+    if verdict.status == "holds" or not verdict.is_about_numbers:
+        return verdict
+    plan = reference.plan_for(trial.cell).but(nudged=True)
+    if verdict.status == "fails" and is_rounding(
+        reference.outcome, outcome, lambda: reference.rehearser.rehearse(plan)
+    ):
+        return unknown(_DRIFT)
+    return verdict
+
+
+def _comparable(trial: Trial, outcome: Outcome) -> Outcome:
+    if not any(each.regroups_calls for each in trial.rewrites):
+        return outcome
+    own = {each.name for each in outcome.recording.functions if each.origin == "user"}
+    results = {key: item for key, item in outcome.results.items() if item.name in own}
+    return dataclasses.replace(outcome, results=results)
+
+
+def _cached_draws(outcome: Outcome) -> int:
+    stages = (stage for pipeline in outcome.recording.pipelines for stage in pipeline.stages)
+    return sum(stage.random and stage.cached for stage in stages)
+
+
+def _why_unfaithful(reference: Reference, real: Outcome) -> str:
+    """Nothing is verified against a rehearsal of the original that did not do what the real run did."""
+    rehearsed, rehearser = reference.outcome, reference.rehearser
+    if reference.is_real_run or reference.cell is not rehearser.cell:
+        return ""
+    if reference.steps is not None or real.values is None:
+        real = dataclasses.replace(real, values=None)
+    changed = changed_items(real_run_as_reference(rehearser, real), rehearsed)
+    if rehearsed.stale_file and (changed or real.values is None):
+        file = os.path.basename(rehearsed.stale_file)
+        return f"A rehearsal finds `{file}` as your run left it, so it cannot stand in for that run."
+    if not changed or rehearsed.has_drawn or rehearsed.draws_random or rehearsed.new_shuffles:
+        return ""
+    again = reference.control
+    # A device that adds in no fixed order does not repeat itself in a rehearsal either.
+    if again and changed_items(reference, again):
+        return ""
+    difference = changed[0].described("in your run", "in a rehearsal of the same code")
+    return f"A rehearsal cannot stand in for your run. {difference}"
+
+
+def _against_the_real_run(
+    trial: Trial, reference: Reference, outcome: Outcome, real: Outcome
+) -> Verdict | None:
+    """None if there is no whole run, or if the rewrite is too slow to get as far."""
+    rehearser = reference.rehearser
+    if real.values is None or reference.cell is not rehearser.cell:
+        return None
+    whole = real_run_as_reference(rehearser, real, _BUDGETS_TO_THE_END)
+    if reference.steps is not None:
+        needed = whole_job_seconds(outcome, real.recording.run) - rehearser.allowance(outcome.recording)
+        if needed > _BUDGETS_TO_THE_END * rehearser.options.budget:
+            return None
+        outcome = whole.rehearse(trial.cell)
+        if outcome.recording.failure:
+            return raises(outcome.recording.failure)
+    if outcome.values is None:
+        return None
+    verdict = _compared(trial, whole, outcome)
+    # The rewrite cannot be blamed for what the original's rehearsal does too.
+    return None if verdict.status == "fails" and _why_unfaithful(reference, real) else verdict
+
+
+def _at_the_seam(trial: Trial, reference: Reference, real: Outcome, so_far: Verdict) -> Verdict:
+    base, rewrites = _last_verified(trial, reference.cell)
+    claims, rehearser = [each.claim for each in rewrites], reference.rehearser
+    steps = counted(reference.steps or 0, "step")
+    seen = f"It matches the original for {steps}, but the rest of the job was not seen"
+    if not all(claim.seam for claim in claims):
+        return partly_seen(f"{seen}.") if so_far.status == "holds" else so_far
+    seams = {claim.seam for claim in claims}
+    try:
+        before = CloseLook(rehearser, base, reads_data="pipeline" in seams)
+        after = CloseLook(rehearser, trial.cell, reads_data="pipeline" in seams, like=before)
+        assumed = frozenset().union(*(claim.assumes for claim in claims))
+        if why := why_it_may_not_hold(assumed, rehearser, real, before, after):
+            lead = seen if so_far.status == "holds" else "It could not be compared over the whole job"
+            return (
+                partly_seen(f"{lead}, and {why}.")
+                if so_far.status == "holds"
+                else unknown(f"{lead}, and {why}.")
+            )
+        checks = [same_elements(before, after)] if "pipeline" in seams else []
+        if "step" in seams:
+            checks.append(same_steps(rehearser, before, after, trial.hidden_names))
+    except CannotRehearse as refusal:
+        return unknown(str(refusal)) if so_far.status == "holds" else so_far
+    if problem := next((each for each in checks if each.status != "holds"), None):
+        return problem
+    first = (
+        so_far.sentences if so_far.status == "holds" else [_DRIFT if _DRIFT in so_far.sentences else _CHANCE]
+    )
+    rest = "Nothing that the cell does later changes what the rewrite relies on."
+    return holds(*(sentence for each in checks for sentence in each.sentences), rest, *first)
+
+
+def _last_verified(trial: Trial, original: Cell) -> tuple[Cell, tuple[Candidate, ...]]:
+    """Its cell, and the rewrites that were made on top of it."""
+    base = trial.last_timed
+    if base and base.rewrites and base.verdict.status == "holds":
+        return base.cell, trial.rewrites[len(base.rewrites) :]
+    return original, tuple(
+        each
+        for each, finding in zip(trial.rewrites, trial.mended, strict=True)
+        if not trial.changes_results or finding.code not in WRONG_RESULTS
+    )

@@ -1,0 +1,180 @@
+"""Compares a rewrite with the cell that it was made from, at the narrowest place that it touches.
+
+There, drift, random numbers and a GPU's noise have no time to matter.
+"""
+
+import functools
+import itertools
+import math
+import time
+import zlib
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, NamedTuple
+
+from tfmagic.model.wording import counted
+from tfmagic.probe.core import internals
+from tfmagic.probe.core.patches import Patches
+from tfmagic.probe.rehearsing import pipelines
+from tfmagic.probe.rehearsing.cold_start import hide_traces
+from tfmagic.probe.rehearsing.draws import pin_draws
+from tfmagic.run.code.cell import Cell
+from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.fixing.frozen_code import FrozenCode
+from tfmagic.run.fixing.reference import Reference
+from tfmagic.run.fixing.same_results import is_rounding, same_results
+from tfmagic.run.fixing.verdict import Verdict, fails, holds, raises, unknown
+from tfmagic.run.judging.agreement import STRICT
+from tfmagic.run.judging.items import Keeper, as_array
+from tfmagic.run.judging.outcome import Outcome
+from tfmagic.run.rehearsal import Plan, Rehearser
+
+_STEPS, _PASSES, _MOST_DATASETS, _MOST_ELEMENTS = 2, 2, 4, 5000
+
+
+class Pass(NamedTuple):
+    elements: list[list[Any]]
+    rows: list[int]
+    """A digest of each example, sorted."""
+    is_whole: bool
+
+
+class Reading(NamedTuple):
+    outline: list[object]
+    runs_python: bool
+    passes: list[Pass]
+
+
+class CloseLook:
+    """A cell's first steps, from a cold start and with each random op pinned to one draw."""
+
+    def __init__(
+        self, rehearser: Rehearser, cell: Cell, *, reads_data: bool, like: "CloseLook | None" = None
+    ) -> None:
+        """With `like`, as much data is read as there. Raises CannotRehearse."""
+        self.frozen = FrozenCode()
+        self.readings: list[Reading] = []
+        self.paths: set[bytes] = set()
+        """The texts that its datasets start from, which may name files."""
+        self._datasets: list[Any] = []
+        self._like, self._seconds, self._reads_data = like, rehearser.options.budget, reads_data
+        self.plan = Plan(cell, None, math.inf, _STEPS, repeatable=True, to_the_end=True, set_up=_pin)
+        self.outcome = rehearser.rehearse(self.plan.but(set_up=self._watch, afterwards=self._read))
+
+    def _watch(self, patches: Patches) -> None:
+        def note(frame: FrameType) -> None:
+            self.frozen.add(frame.f_code)
+
+        _pin(patches)
+        pipelines.note_frozen_code(patches, note)
+        pipelines.note_datasets(patches, self._note_dataset)
+
+    def _note_dataset(self, dataset: Any) -> None:
+        # Keras reads a dataset through stages of its own.
+        if not any(stage is known for stage in pipelines.stages(dataset) for known in self._datasets):
+            self._datasets.append(dataset)
+
+    def _read(self, is_interrupted: Callable[[], bool]) -> None:
+        datasets, self._datasets = self._datasets, []
+        texts = (
+            each for dataset in datasets for each in pipelines.ingredients(dataset) if each.dtype == "string"
+        )
+        self.paths = {text for each in texts for text in as_array(each).flat if len(text) < 1000}
+        if self._reads_data and len(datasets) > _MOST_DATASETS:
+            raise CannotRehearse("The cell reads too many datasets to compare them one by one.")
+        keeper = Keeper(Keeper())
+        for number, dataset in enumerate(datasets if self._reads_data else ()):
+            seam, outline = pipelines.seam_of(dataset)
+            others = self._like.readings[number : number + 1] if self._like else []
+            limits = [len(each.elements) + each.is_whole for other in others for each in other.passes]
+            seconds = math.inf if limits else self._seconds / _PASSES / len(datasets)
+            read = functools.partial(_read_pass, seam, keeper, seconds, is_interrupted)
+            passes = list(map(read, limits or [_MOST_ELEMENTS] * _PASSES))
+            self.readings.append(Reading(outline, pipelines.runs_python(seam), passes))
+
+
+def _pin(patches: Patches) -> None:
+    hide_traces(patches)
+    pin_draws(patches)
+
+
+def _read_pass(
+    dataset: Any, keeper: Keeper, seconds: float, is_interrupted: Callable[[], bool], most: int
+) -> Pass:
+    tf, deadline, is_batched = (
+        internals.tensorflow(),
+        time.monotonic() + seconds,
+        pipelines.is_batched(dataset),
+    )
+    elements, rows = [], []
+    for element in dataset:
+        parts = [keeper.keep(part) for part in tf.nest.flatten(element, expand_composites=True)]
+        elements.append(parts)
+        examples = (
+            itertools.zip_longest(*parts) if is_batched and all(part.ndim for part in parts) else [parts]
+        )
+        rows += [zlib.crc32(b"".join(map(_as_bytes, example))) for example in examples]
+        if len(elements) >= most or time.monotonic() > deadline or is_interrupted():
+            return Pass(elements, [], False)
+    return Pass(elements, sorted(rows), True)
+
+
+def _as_bytes(part: Any) -> bytes:
+    array = as_array(part)
+    return repr(array.tolist()).encode() if array.dtype.hasobject else bytes(array.tobytes())
+
+
+def same_elements(before: CloseLook, after: CloseLook) -> Verdict:
+    if not before.readings or [each.outline for each in before.readings] != [
+        each.outline for each in after.readings
+    ]:
+        return unknown("Its pipelines are too unlike the original's to be compared element by element.")
+    count, is_reordered = 0, False
+    for old, new in zip(before.readings, after.readings, strict=True):
+        for number, (mine, theirs) in enumerate(zip(old.passes, new.passes, strict=True), 1):
+            count += len(mine.elements)
+            if old.runs_python and not mine.is_whole:
+                return unknown("Its pipeline runs Python, and two passes over it do not fit the budget.")
+            if _are_in_order(mine, theirs):
+                continue
+            if old.outline and not (mine.is_whole and theirs.is_whole):
+                return unknown("Its pipeline shuffles anew, and a pass over it does not fit the budget.")
+            if not old.outline or mine.rows != theirs.rows:
+                return fails(f"It changes the results. Its pipeline gives other elements in pass {number}.")
+            is_reordered = True
+    sentence = f"Its pipelines gave the same elements as before, in two passes: {counted(count, 'element')}."
+    return holds(sentence, *["They are shuffled as before, but into another order."] * is_reordered)
+
+
+def _are_in_order(one: Pass, other: Pass) -> bool:
+    pairs = zip(itertools.chain(*one.elements), itertools.chain(*other.elements), strict=False)
+    return list(map(len, one.elements)) == list(map(len, other.elements)) and all(
+        mine.dtype == theirs.dtype and STRICT.admits(mine, theirs) for mine, theirs in pairs
+    )
+
+
+def same_steps(rehearser: Rehearser, before: CloseLook, after: CloseLook, hidden: frozenset[str]) -> Verdict:
+    """From the weights that the cell starts with, and from those that it ends with."""
+    for is_late in (False, True):
+        old_plan, new_plan = (each.plan.but(from_the_end=is_late) for each in (before, after))
+        old, new = (
+            (rehearser.rehearse(old_plan), rehearser.rehearse(new_plan))
+            if is_late
+            else (before.outcome, after.outcome)
+        )
+        if new.recording.failure:
+            return raises(new.recording.failure)
+        if old.values is None or new.values is None:
+            return unknown("Its first steps could not be compared on their own.")
+        verdict = same_results(Reference(rehearser, old_plan, old), new_plan.cell, new, hidden)
+        if verdict.status != "holds" and not _is_within_rounding(rehearser, old, new_plan, new):
+            return verdict
+    return holds(
+        f"From the same state and with the same random draws, {_STEPS} steps gave the same results and "
+        "updates, both with the first weights and with the last."
+    )
+
+
+def _is_within_rounding(rehearser: Rehearser, old: Outcome, plan: Plan, new: Outcome) -> bool:
+    """Adam turns rounding into whole steps, for a weight that has no real gradient."""
+    return is_rounding(old, new, lambda: rehearser.rehearse(plan.but(nudged=True)), only_weights=True)

@@ -1,0 +1,92 @@
+"""Keeps what a cell prints and shows. Of Keras's progress bar only the last figures count."""
+
+import sys
+from types import FrameType
+from typing import Any
+
+from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.source.libraries import package_of
+from tfmagic.probe.source.locator import foreign_frames, is_user_file
+
+_MOST_CHARACTERS = 5_000_000
+# What these write is skipped in a rehearsal, as for `!shell` lines, or tells only of progress.
+_NOT_THE_CELLS = frozenset({"IPython", "ipykernel", "google.colab", "tensorflow", "absl", "tqdm", "logging"})
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.shown: list[Any] = []
+        """The value of the cell's last line."""
+        self._pieces: list[str] = []
+        self._characters = 0
+
+    @property
+    def text(self) -> str:
+        return "".join(self._pieces)
+
+    def listen(self, patches: Patches, shell: Any) -> None:
+        """Passes everything on. A rehearsal attaches it on top of what silences it."""
+
+        def around_write(original: AnyCallable) -> AnyCallable:
+            def write(text: str) -> Any:
+                self._hear(text, sys._getframe().f_back)
+                return original(text)
+
+            return write
+
+        def around_showing(original: AnyCallable) -> AnyCallable:
+            def show(value: object) -> None:
+                self.shown += [] if value is None else [value]
+                original(value)
+
+            return show
+
+        def around_publishing(original: AnyCallable) -> AnyCallable:
+            def publish(data: Any = None, *args: Any, **kwargs: Any) -> Any:
+                outside = (each for each in foreign_frames(sys._getframe(), 6) if _package(each) != "IPython")
+                caller = next(outside, None)
+                is_users = caller and is_user_file(caller.f_code.co_filename) and not _is_below_ours(caller)
+                if is_users and "text/plain" in data and not any("widget" in kind for kind in data):
+                    self._add(f"{data['text/plain']}\n")
+                return original(data, *args, **kwargs)
+
+            return publish
+
+        patches.wrap(sys.stdout, "write", around_write)
+        patches.wrap(shell.display_pub, "publish", around_publishing)
+        show = sys.displayhook
+        patches.set(sys, "displayhook", around_showing(show))
+
+    def _hear(self, text: str, writer: FrameType | None) -> None:
+        package = _package(writer) if writer else "tensorflow"
+        if writer and package in ("keras", "tf_keras"):
+            self._add(_last_figures(writer.f_back))
+        elif package not in _NOT_THE_CELLS and package != "tfmagic":
+            self._add(text)
+
+    def _add(self, text: str) -> None:
+        self._characters += len(text)
+        if self._characters <= _MOST_CHARACTERS:
+            self._pieces.append(text)
+
+
+def _package(frame: FrameType) -> str:
+    return package_of(frame.f_globals.get("__name__"))
+
+
+def _is_below_ours(caller: FrameType) -> bool:
+    """The live panel is also updated from inside the user's code."""
+    frame = sys._getframe(2)
+    while frame is not caller and frame.f_back:
+        if _package(frame) == "tfmagic":
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _last_figures(frame: FrameType | None) -> str:
+    if frame is None or type(frame.f_locals.get("self")).__name__ != "Progbar":
+        return ""
+    figures = frame.f_locals.get("values") if frame.f_locals.get("finalize") else None
+    numbers = ((name, value) for name, value in figures or () if not getattr(value, "shape", ()))
+    return "".join(f"{name}: {float(value):.4f}\n" for name, value in numbers)

@@ -1,0 +1,179 @@
+"""Collects the data that a cell leaves behind, by path. No code of the user's is run."""
+
+import collections
+import re
+import sys
+import types
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from tfmagic.model.wording import shorten
+from tfmagic.probe.rehearsing import pipelines
+from tfmagic.probe.source.libraries import attributes_of, package_of
+from tfmagic.probe.source.locator import is_user_class
+from tfmagic.run.judging.items import Item, Items, Keeper, Kind, as_array
+
+LAST_LINE = "<shown>"
+"""In place of a name, for what the cell's last line shows."""
+_DEEPEST, _FEWEST_TO_JOIN = 8, 32
+_ATOMS = {bool: "a bool", int: "an int", float: "a float", complex: "a complex", str: "a str", bytes: "bytes"}
+_SEQUENCES = (list, tuple, collections.deque)
+_HOLD_DATA = ("sklearn", "scipy")
+_KERAS = ("keras", "tf_keras")
+_MODEL_SETTINGS = ("run_eagerly", "jit_compile", "steps_per_execution")
+_SWITCH = "run_functions_eagerly"
+
+
+class LeftBehind:
+    def __init__(self, keeper: Keeper, most: int) -> None:
+        self.items: Items = {}
+        self.settings: dict[str, Any] = {}
+        """Of Keras's models by their paths, and TensorFlow's eager switch."""
+        self.sources: Items = {}
+        """What the datasets among them are made from."""
+        self.too_large = ""
+        """The first name whose data went past the limit, and is not all here."""
+        self._keeper, self._most, self._name = keeper, most, ""
+        self._tf, self._np = sys.modules["tensorflow"], sys.modules["numpy"]
+
+    def collect(self, namespace: Mapping[str, Any], names: Iterable[str], shown: list[Any]) -> "LeftBehind":
+        # IPython keeps old outputs under names like `_3`, and `_` is by custom of no interest.
+        wanted = sorted(name for name in names if name in namespace and not re.fullmatch(r"_+\d*", name))
+        for self._name in wanted:
+            self._visit(self._name, namespace[self._name], ())
+        for index, value in enumerate(shown):
+            self._name = LAST_LINE
+            self._visit(LAST_LINE + "'" * index, value, ())
+        self.settings[_SWITCH] = self._tf.config.functions_run_eagerly()
+        return self
+
+    def _add(self, path: str, kind: Kind, value: Any, form: str, spoken: str = "") -> None:
+        where = f"In the end, {spoken or f'`{path}`'}"
+        if self._name == LAST_LINE:
+            where = (
+                f"What the cell shows{path.removeprefix(LAST_LINE) and ' at'} {path.removeprefix(LAST_LINE)}"
+            )
+        self.items[path] = Item(where.strip(), kind, self._name, self._keeper.keep(value), form)
+
+    def _visit(self, path: str, value: Any, holders: tuple[int, ...], spoken: str = "") -> None:
+        tf, np, kind = self._tf, self._np, type(value)
+        if len(self.items) >= self._most:
+            self.too_large = self.too_large or self._name
+        elif kind in _ATOMS or value is None:
+            self._add(
+                path,
+                "plain",
+                np.array(value, object if kind in (str, bytes) else None),
+                _ATOMS.get(kind, "None"),
+            )
+        elif issubclass(kind, tf.Variable) or (_is_keras(kind) and kind.__name__ == "Variable"):
+            # One of a `tf.Graph`, or one that was never given a value, cannot be read.
+            try:
+                tensor = tf.convert_to_tensor(value)
+            except (tf.errors.OpError, ValueError, TypeError, AttributeError, NotImplementedError):
+                return
+            self._add(path, "variable", tensor, f"a {tensor.dtype.name} variable", spoken)
+        elif form := self._form_of_array(value):
+            self._add(path, "tensor", value, form)
+        elif issubclass(kind, tf.data.Dataset):
+            for index, source in enumerate(pipelines.ingredients(value)):
+                self.sources[path, index] = Item(f"`{path}`", "tensor", self._name, self._keeper.keep(source))
+        elif len(holders) < _DEEPEST and id(value) not in holders and not issubclass(kind, type):
+            for step, part, *said in self._parts(path, value):
+                self._visit(path + step, part, (*holders, id(value)), *said)
+
+    def _form_of_array(self, value: Any) -> str:
+        np, kind = self._np, type(value)
+        forms = ((self._tf.Tensor, "tensor"), (np.ndarray, "array"), (np.generic, "number"))
+        form = next((name for base, name in forms if issubclass(kind, base)), "")
+        if not form or value.dtype.name in ("resource", "variant") or issubclass(kind, np.memmap):
+            return ""
+        return f"a {'text' if value.dtype.name.startswith(('str', 'bytes')) else value.dtype.name} {form}"
+
+    def _parts(self, path: str, value: Any) -> Iterator[tuple[Any, ...]]:
+        tf, kind = self._tf, type(value)
+        package = package_of(kind.__module__)
+        if base := next(
+            (each for each in (dict, set, frozenset, *_SEQUENCES) if issubclass(kind, each)), None
+        ):
+            self._add(f"len({path})", "length", base.__len__(value), f"a {base.__name__}")
+            yield from self._contents(path, base, value)
+        elif issubclass(kind, tf.RaggedTensor):
+            yield from ((".values", value.values), (".row_splits", value.row_splits))
+        elif issubclass(kind, tf.SparseTensor | tf.IndexedSlices):
+            yield from ((".values", value.values), (".indices", value.indices))
+        elif package in ("pandas", "polars") and kind.__name__ == "DataFrame":
+            columns = value.items() if package == "pandas" else zip(value.columns, value, strict=True)
+            yield from ((f"[{_key(name)}]", column) for name, column in columns)
+        elif package in ("pandas", "polars") and hasattr(kind, "to_numpy") and hasattr(kind, "__len__"):
+            self._add(path, "plain", value.to_numpy(), f"a {value.dtype} column")
+        else:
+            yield from self._parts_in_keras(path, value) if _is_keras(kind) else ()
+            is_users = is_user_class(kind)
+            if is_users or issubclass(kind, types.SimpleNamespace | tf.Module) or package in _HOLD_DATA:
+                # A library keeps its own bookkeeping under private names.
+                is_all_users = all(map(is_user_class, kind.__mro__[:-1]))
+                theirs = _is_keras(kind) and hasattr(kind, "variables")
+                yield from (
+                    (f".{name}", part)
+                    for name, part in attributes_of(value).items()
+                    if (is_all_users or not name.startswith("_")) and not theirs
+                )
+
+    def _contents(self, path: str, base: Any, value: Any) -> Iterator[tuple[str, Any]]:
+        parts = list(dict.values(value) if base is dict else base.__iter__(value))
+        if base in (set, frozenset):
+            parts = sorted((part for part in parts if type(part) in _ATOMS), key=repr)
+        if len(parts) >= _FEWEST_TO_JOIN and self._add_joined(path, parts):
+            if base is dict:
+                yield ".keys()", list(dict.keys(value))
+        else:
+            keys = map(_key, dict.keys(value)) if base is dict else range(len(parts))
+            yield from ((f"[{key}]", part) for key, part in zip(keys, parts, strict=True))
+
+    def _add_joined(self, path: str, parts: list[Any]) -> bool:
+        """Many numbers, or many arrays, of one type are one item."""
+        np, kinds = self._np, set(map(type, parts))
+        if len(kinds) == 1 and (kind := kinds.pop()) in _ATOMS:
+            joined = np.array(parts, object if kind in (str, bytes) else None)
+            self._add(f"{path}[:]", "plain", joined, _ATOMS[kind])
+            return True
+        forms = set(map(self._form_of_array, parts))
+        if len(forms) > 1 or not (form := forms.pop()):
+            return False
+        arrays = list(map(as_array, parts))
+        if len({(array.shape, array.dtype) for array in arrays}) > 1 or arrays[0].nbytes > 4096:
+            return False
+        self._add(f"{path}[:]", "tensor", np.stack(arrays), form)
+        return True
+
+    def _parts_in_keras(self, path: str, value: Any) -> Iterator[tuple[Any, ...]]:
+        attributes = attributes_of(value)
+        if type(value).__name__ == "History":
+            yield ".history", attributes.get("history")
+        if hasattr(type(value), "fit") and attributes.get("optimizer") is not None:
+            for name in _MODEL_SETTINGS:
+                setting = attributes.get(f"_{name}", attributes.get(name))
+                self.settings[f"{path}.{name}"] = int(setting or 1) if "steps" in name else bool(setting)
+            yield ".optimizer", attributes["optimizer"]
+        try:
+            variables = value.variables if hasattr(type(value), "variables") else []
+        except ValueError:
+            # It is not built.
+            return
+        for index, variable in enumerate(variables() if callable(variables) else variables):
+            name = (getattr(variable, "path", None) or variable.name).removesuffix(":0")
+            is_step_count = name.rpartition("/")[2] in ("iteration", "iter")
+            spoken = f"the step count of `{path}`" if is_step_count else f"the variable `{name}` of `{path}`"
+            yield f".variables[{index}]", variable, spoken
+
+
+def _is_keras(kind: type) -> bool:
+    return any(package_of(base.__module__) in _KERAS for base in kind.__mro__)
+
+
+def _key(key: object) -> str:
+    is_plain = type(key) in _ATOMS or (type(key) is tuple and all(type(each) in _ATOMS for each in key))
+    if is_plain or package_of(type(key).__module__) == "numpy":
+        return shorten(repr(key), 200)
+    return f"<{type(key).__name__}>"
