@@ -2,19 +2,26 @@
 
 import contextlib
 import math
+import re
 import sys
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-_CGROUP_FILES = (
-    ("", "memory.max", "memory.current", "inactive_file"),
-    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-)
+import psutil
+
+if sys.platform != "win32":
+    import resource
+
+# By controller: version 2 names none.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+_MOUNT = re.compile(r"^(?:\S+ ){3}(\S+) (\S+) .* - (?:cgroup2 |cgroup \S+ \S*\b(memory)\b)", re.MULTILINE)
+_USUAL_MOUNTS = (("/", "/sys/fs/cgroup", ""), ("/", "/sys/fs/cgroup/memory", "memory"))
 
 
 def headroom_bytes() -> int:
-    import psutil
-
     return max(0, int(min(psutil.virtual_memory().available, capped_headroom(), *cgroup_headroom(Path("/")))))
 
 
@@ -22,10 +29,6 @@ def capped_headroom() -> float:
     """Under the process's own limits, where an allocation fails at once; infinite without any."""
     amounts = [math.inf]
     if sys.platform == "linux":
-        import resource
-
-        import psutil
-
         usage = psutil.Process().memory_info()
         for limit, used in ((resource.RLIMIT_AS, usage.vms), (resource.RLIMIT_DATA, usage.data)):
             if (cap := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
@@ -35,33 +38,40 @@ def capped_headroom() -> float:
 
 def cgroup_headroom(root: Path) -> Iterator[int]:
     """For each control group above this process that has a limit."""
+    for folder, controller in _groups(root):
+        limit_file, usage_file, cache_key = _CGROUP_FILES[controller]
+        with contextlib.suppress(OSError, ValueError):
+            limit, usage = int((folder / limit_file).read_text()), int((folder / usage_file).read_text())
+            statistics = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            # The kernel drops cached files before it kills anything.
+            yield limit - usage + int(statistics.get(cache_key, 0))
+
+
+def _groups(root: Path) -> Iterator[tuple[Path, str]]:
+    """A mount shows only the groups below its own top. Colab's kernel is outside those of the usual mount."""
+    memberships = re.findall(r"(?m)^\d+:(.*?):(.+)$", _read(root / "proc/self/cgroup"))
+    for mount in _MOUNT.findall(_read(root / "proc/self/mountinfo")) or _USUAL_MOUNTS:
+        top, point, controller = (
+            re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), each) for each in mount
+        )
+        for own in (PurePosixPath(path) for names, path in memberships if controller in names.split(",")):
+            if own.is_relative_to(top) and ".." not in (below := own.relative_to(top)).parts:
+                yield from ((root / point[1:] / each, controller) for each in (below, *below.parents))
+
+
+def _read(file: Path) -> str:
     try:
-        memberships = [line.split(":", 2) for line in (root / "proc/self/cgroup").read_text().splitlines()]
+        return file.read_text(errors="surrogateescape")
     except OSError:
-        return
-    for controller, limit_file, usage_file, cache_key in _CGROUP_FILES:
-        own = [Path(path.lstrip("/")) for _, names, path in memberships if controller in names.split(",")]
-        for group in (each for path in own for each in (path, *path.parents)):
-            folder = root / "sys/fs/cgroup" / controller / group
-            with contextlib.suppress(OSError, ValueError):
-                limit, usage = int((folder / limit_file).read_text()), int((folder / usage_file).read_text())
-                statistics = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-                # The kernel drops cached files before it kills anything.
-                yield limit - usage + int(statistics.get(cache_key, 0))
+        return ""
 
 
 def resident_bytes() -> int:
-    import psutil
-
     return int(psutil.Process().memory_info().rss)
 
 
 def peak_resident_bytes() -> int:
     """The most that this process has ever held."""
     if sys.platform == "win32":
-        import psutil
-
         return int(psutil.Process().memory_info().peak_wset)
-    import resource
-
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
