@@ -3,17 +3,25 @@
 import difflib
 import io
 import os
-from pathlib import PurePath
+import shlex
+from pathlib import Path
 
 
 def patch_for(path: str, before: str, after: str, folder: str = os.curdir) -> str:
-    """`before` has the file's own line endings. The path is given from `folder`."""
+    """`before` has the file's own line endings. For a file outside `folder`, a first line says where."""
     if "\r\n" in before:
         after = after.replace("\r\n", "\n").replace("\n", "\r\n")
-    name = PurePath(os.path.relpath(path, folder)).as_posix()
+    # Git follows neither `..` nor a link.
+    file, base, preface = Path(path).resolve(), Path(folder).resolve(), ""
+    if not file.is_relative_to(base):
+        base = file.parent
+        preface = (
+            f"This file is in another folder. Apply with: git -C {shlex.quote(str(base))} apply < fix.patch\n"
+        )
+    name = file.relative_to(base).as_posix()
     # Unlike `splitlines`, this does not break a line at a form feed.
     old, new = (io.StringIO(each, newline="\n").readlines() for each in (before, after))
     lines = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")
-    return "".join(
+    return preface + "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )
