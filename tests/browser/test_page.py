@@ -70,6 +70,21 @@ def test_where_no_cell_can_be_added_the_button_copies_and_says_so(open_html):
     expect(page.get_by_role("status").first).to_contain_text("did not allow copying")
 
 
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [("resolve", "Added as a new cell"), ("reject", "The fix is on your clipboard")],
+)
+def test_in_colab_the_button_asks_for_one_code_cell(open_html, answer, words):
+    stand_in = f"""<script>
+        var asked = [];
+        var google = {{colab: {{notebook: {{addCell: (...given) => Promise.{answer}(asked.push(given))}}}}}};
+    </script>"""
+    page = open_html(in_a_notebook(samples.fixed()) + stand_in)
+    page.get_by_role("button", name="Put the fix in a new cell").dblclick()
+    expect(page.get_by_role("status").first).to_contain_text(words)
+    assert page.evaluate("asked") == [[samples.FIX.cell.rstrip(), "code"]]
+
+
 def in_a_notebook(report, **options):
     return "<!doctype html><meta charset=utf-8>" + render_html(report, "notebook", **options)
 

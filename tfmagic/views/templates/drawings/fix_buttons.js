@@ -23,6 +23,9 @@ const labCell = this.closest(".jp-Notebook .jp-Cell");
 
 if (button.name === "copy") {
   copy("");
+} else if (window.google?.colab?.notebook?.addCell) {
+  // As Colab's own suggested charts do. Where it puts the cell is up to Colab.
+  (async () => window.google.colab.notebook.addCell(source, "code"))().then(() => say("Added as a new cell."), cannotInsert);
 } else if (classicIndex >= 0) {
   classic.insert_cell_below("code", classicIndex).set_text(source);
   say(ADDED);
