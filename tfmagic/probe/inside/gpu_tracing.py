@@ -4,27 +4,49 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from tfmagic.probe.core import internals
-from tfmagic.probe.devices.names import kind_of
+from tfmagic.probe.devices.graph_preview import preview_of
+from tfmagic.probe.devices.names import kind_of, of_kind
 from tfmagic.probe.devices.runtime import initialised_context, logical_devices
+from tfmagic.probe.devices.tensors import result_devices
 from tfmagic.probe.devices.waiting import queues_ops
+from tfmagic.probe.inside.op_times import OpTimes
 
 # CUPTI serves one profiler at a time, and NVIDIA's own come in through the first of these.
 _OTHER_PROFILER, _TURNED_OFF = "CUDA_INJECTION64_PATH", "TFMAGIC_NO_GPU_PROFILER"
+_UNSUPPORTED = (
+    "Not divided: the profiler is used only on a CPU or an NVIDIA GPU, and not in asynchronous mode"
+)
+_SWITCHED_OFF = "Not divided: profiling the GPU is turned off"
+_SEVERAL = "Not divided: it runs on several GPUs"
+ONLY_ONCE = "Not divided: a GPU is profiled only once in a process. Restart it, and watch this code first"
+
+traced: dict[str, OpTimes | str] = {}
+"""The graph that had this process's one session, with its times or the reason for none.
+
+Restarting CUPTI beside CUDA graphs is known to crash PyTorch's profiler before CUDA 12.6.
+"""
 
 
-def can_trace() -> bool:
-    """Only a single NVIDIA GPU: a wait for one of several could hold up their exchange."""
+def obstacle(graph: Any) -> str | None:
+    """Why this graph may not be traced."""
     context = initialised_context()
+    devices = logical_devices(context)
     if os.environ.get(_OTHER_PROFILER) or os.environ.get(_TURNED_OFF) or _mark().exists():
-        return False
-    return (
-        [kind for kind in map(kind_of, logical_devices(context)) if kind != "CPU"] == ["GPU"]
-        and internals.tensorflow().test.is_built_with_cuda()
-        and context._collective_ops_server_def is None
-        and not queues_ops(context)
-    )
+        return _SWITCHED_OFF
+    if (
+        set(map(kind_of, devices)) != {"CPU", "GPU"}
+        or not internals.tensorflow().test.is_built_with_cuda()
+        or queues_ops(context)
+    ):
+        return _UNSUPPORTED
+    used = {*preview_of(graph).requests, *result_devices(graph.external_captures)} if graph else devices
+    # A wait for one of several could hold up their exchange. Idle ones do not matter.
+    if context._collective_ops_server_def is not None or len(set(of_kind("GPU", devices)) & set(used)) > 1:
+        return _SEVERAL
+    return ONLY_ONCE if traced else None
 
 
 @contextlib.contextmanager

@@ -13,6 +13,9 @@ from tfmagic.probe.functions.graphs import CALLBACK_OPS, INPUT_OPS
 _WAITS = frozenset({*INPUT_OPS, *CALLBACK_OPS})
 _CONTAINERS = ("XlaLaunch", "_XlaRun", "PartitionedCall", "StatefulPartitionedCall")
 XLA = "XLA"
+# Instructions that hold many others. A CUDA graph's kernels all go by the name of its command buffer.
+_HOLDERS = ("while", "call", "conditional", "command_buffer")
+_PROGRAMS = "/host:metadata"
 
 
 class Op(NamedTuple):
@@ -24,6 +27,10 @@ class OpTimes(NamedTuple):
     ops: dict[Op, float]
     seconds: float
     """The whole run, less its waits. What the ops do not cover is the cost of the call."""
+
+    @property
+    def is_mostly_named(self) -> bool:
+        return 2 * sum(seconds for op, seconds in self.ops.items() if op.name) > self.seconds
 
 
 @dataclass
@@ -42,28 +49,32 @@ def _planes(profile: bytes) -> dict[str, Any]:
     return {plane.name: plane for plane in space.FromString(profile).planes}
 
 
+def event_bytes(profile: bytes) -> int:
+    """Without the XLA programs: a profile holds all of the process, and only those that ran are read."""
+    programs = _planes(profile).get(_PROGRAMS)
+    return len(profile) - (0 if programs is None else int(programs.ByteSize()))
+
+
 def read_gpu_times(profile: bytes) -> OpTimes | None:
-    """The time for which the GPU was busy. None if no kernel was recorded, as where CUPTI is missing."""
-    planes = _planes(profile)
-    gpus = [_Plane(plane, "Stream") for name, plane in planes.items() if name.startswith("/device:GPU:")]
-    kernels = [each for gpu in gpus for each in _kernels(gpu, planes.get("/host:metadata"))]
-    times = {op: seconds for op, seconds in _shared(kernels).items() if op.type != BETWEEN_OPS}
-    return OpTimes(times, sum(times.values())) if any(times.values()) else None
+    """How long the busiest GPU worked. None if no kernel was recorded, as where CUPTI is missing."""
+    planes, found = _planes(profile), []
+    programs = _Programs(planes)
+    for gpu in (_Plane(plane, "Stream") for name, plane in planes.items() if name.startswith("/device:GPU:")):
+        shared = _shared(
+            [(each.start, each.end, _launcher(gpu.stats(each), programs)) for each in gpu.events]
+        )
+        times = {op: seconds for op, seconds in shared.items() if op.type != BETWEEN_OPS}
+        found.append(OpTimes(times, sum(times.values())))
+    return max((each for each in found if each.seconds), key=lambda each: each.seconds, default=None)
 
 
-def _kernels(gpu: "_Plane", metadata: Any) -> Iterator[tuple[float, float, Op]]:
+def _launcher(stats: dict[str, Any], programs: "_Programs") -> Op:
     """A kernel is named for its code, and its stats tell the op that launched it. A copy has none."""
-    origins: dict[str, dict[str, str]] = {}
-    for event in gpu.events:
-        stats = gpu.stats(event)
-        if "hlo_op" in stats:
-            module = stats.get("hlo_module", "")
-            if module not in origins:
-                origins[module] = _origins(metadata, module) if metadata is not None and module else {}
-            yield event.start, event.end, Op(origins[module].get(stats["hlo_op"], stats.get("name", "")), XLA)
-        else:
-            name, _, kind = str(stats.get("tf_op", "")).rpartition(":")
-            yield event.start, event.end, Op(name, kind if name else "copies and other kernels")
+    if "hlo_op" in stats:
+        is_one_of_many = stats["hlo_op"].startswith(_HOLDERS)
+        return Op("" if is_one_of_many else programs.origin(stats) or stats.get("name", ""), XLA)
+    name, _, kind = str(stats.get("tf_op", "")).rpartition(":")
+    return Op(name, kind) if name and kind not in _CONTAINERS else Op("", "copies and other kernels")
 
 
 def read_op_times(profile: bytes, function: str, has_op: Callable[[str], bool]) -> OpTimes:
@@ -81,7 +92,10 @@ def read_op_times(profile: bytes, function: str, has_op: Callable[[str], bool]) 
         for each in host.events
         if each.name == "FunctionRun" and any(outer is call for outer in _outwards(each))
     }
-    ops = [*_graph_ops(host, runs, has_op), *_xla_ops(host, planes.get("/host:metadata"))]
+    ops = [
+        *_graph_ops(host, runs, has_op),
+        *(_xla_ops(host, _Programs(planes)) if _PROGRAMS in planes else ()),
+    ]
     times = _shared(ops)
     waited = sum(times.pop(op) for op in list(times) if op.type in _WAITS)
     return OpTimes(times, max(call.end - call.start - waited, sum(times.values())))
@@ -153,35 +167,42 @@ def _graph_ops(
             yield from ops
 
 
-def _xla_ops(host: _Plane, metadata: Any) -> Iterator[tuple[float, float, Op]]:
+def _xla_ops(host: _Plane, programs: "_Programs") -> Iterator[tuple[float, float, Op]]:
     # An instruction hands its work to other threads, and the last of them leaves a marker.
     ends = {host.stats(each).get("_c"): each.start for each in host.events if each.name.startswith("end: ")}
-    origins: dict[str, dict[str, str]] = {}
-    for event in host.events if metadata is not None else ():
+    for event in host.events:
         stats = host.stats(event) if not event.kind and len(event.raw.stats) > 1 else {}
-        if "hlo_op" in stats and not event.name.startswith(("while", "call", "conditional")):
-            module = stats["hlo_module"]
-            if module not in origins:
-                origins[module] = _origins(metadata, module)
+        if "hlo_op" in stats and not event.name.startswith(_HOLDERS):
             end = max(event.end, ends.get(stats.get("_p", 0), 0.0))
-            yield event.start, end, Op(origins[module].get(event.name, ""), XLA)
+            yield event.start, end, Op(programs.origin(stats | {"hlo_op": event.name}), XLA)
 
 
-def _origins(metadata: Any, module: str) -> dict[str, str]:
+class _Programs:
+    """XLA's programs are listed as `name(number)`. One function makes a new one for each shape."""
+
+    def __init__(self, planes: dict[str, Any]) -> None:
+        self._entries = list(planes[_PROGRAMS].event_metadata.values()) if _PROGRAMS in planes else []
+        self._read: dict[str, dict[str, str]] = {}
+
+    def origin(self, stats: dict[str, Any]) -> str:
+        name = stats.get("hlo_module", "") + (f"({stats['program_id']})" if "program_id" in stats else "(")
+        if name not in self._read:
+            self._read[name] = _origins(each for each in self._entries if each.name.startswith(name))
+        return self._read[name].get(stats["hlo_op"], "")
+
+
+def _origins(entries: Iterator[Any]) -> dict[str, str]:
     """The TensorFlow op behind each instruction; for a fusion, the last one in it."""
     found: dict[str, str] = {}
-    for entry in metadata.event_metadata.values():
-        if entry.name.startswith(module):
-            program = _protobuf("compiler.xla.service.hlo_pb2").HloProto.FromString(
-                entry.stats[0].bytes_value
-            )
-            last_in: dict[int, str] = {}
-            # A computation is listed before those that call it.
-            for computation in program.hlo_module.computations:
-                for each in computation.instructions:
-                    called = (last_in.get(number, "") for number in each.called_computation_ids)
-                    if name := each.metadata.op_name or next(filter(None, called), ""):
-                        found[each.name] = last_in[computation.id] = name
+    for entry in entries:
+        program = _protobuf("compiler.xla.service.hlo_pb2").HloProto.FromString(entry.stats[0].bytes_value)
+        last_in: dict[int, str] = {}
+        # A computation is listed before those that call it.
+        for computation in program.hlo_module.computations:
+            for each in computation.instructions:
+                called = (last_in.get(number, "") for number in each.called_computation_ids)
+                if name := each.metadata.op_name or next(filter(None, called), ""):
+                    found[each.name] = last_in[computation.id] = name
     return found
 
 

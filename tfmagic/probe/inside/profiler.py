@@ -19,7 +19,7 @@ from tfmagic.probe.inside import gpu_tracing
 from tfmagic.probe.inside.graph_costs import with_ops
 from tfmagic.probe.inside.layers import layers_within
 from tfmagic.probe.inside.op_origins import OpOrigins
-from tfmagic.probe.inside.op_times import Op, OpTimes, read_gpu_times, read_op_times
+from tfmagic.probe.inside.op_times import Op, OpTimes, event_bytes, read_gpu_times, read_op_times
 from tfmagic.probe.inside.session import ProfilerSession
 from tfmagic.probe.instrument import Instrument
 from tfmagic.probe.state import ProbeState
@@ -33,13 +33,12 @@ _ALLOWED_SECONDS, _ALLOWED_SHARE = 0.06, 0.004
 _ENOUGH_BYTES, _MOST_BYTES = 400_000, 8_000_000
 # A graph's loop makes up to half a million events a second.
 _LONGEST_LOOP_SECONDS = 2.0
-_ON_A_DEVICE = (
-    "Not divided: the profiler is used only on a CPU or a single NVIDIA GPU, and not in asynchronous mode"
-)
 _NO_KERNELS = "Not divided: the profiler saw no work on the GPU, as where NVIDIA's CUPTI library is missing"
+_UNNAMED = "Not divided: most of the GPU's kernels do not tell which op they belong to"
 _ONE_PROGRAM = "Not divided: to this version's profiler, an XLA program is one op"
 _NO_OPS = "Not divided: the profiler recorded none of its ops"
 _TOO_LONG = "Not divided: one call runs too many ops to record them"
+_CUT_SHORT = "Not divided: the one call that was profiled failed, or took too long"
 _NOT_SEEN = "Not divided: that needs three calls that mostly compute, and no other profiler"
 
 
@@ -51,9 +50,18 @@ class _Subject:
         self.layers: dict[str, Layer] = {}
         self.frozen_at: Site | None = None
         self.profiles: list[bytes] = []
-        self.gpu_runs: list[OpTimes] = []
+        self.event_bytes = 0
+        self.on_gpu: OpTimes | None = None
         self.next_after, self.tries, self.remark = _FIRST_AFTER_SECONDS, 0, _NOT_SEEN
         self.read: tuple[int, GraphCost] | None = None
+
+    def conclude(self, outcome: OpTimes | str) -> None:
+        """With a GPU's times, or with the reason why there is nothing more to see."""
+        self.tries = _MOST_RUNS
+        if isinstance(outcome, str):
+            self.remark = outcome
+        else:
+            self.on_gpu = outcome
 
     def seconds_a_call(self) -> float:
         record = self.record
@@ -87,7 +95,7 @@ class GraphProfiler(Instrument):
         # A call returns before a GPU has done its work, which shows only where something waits for it.
         on_device = is_asynchronous()
         computed = record.leaf.parts[EXECUTE] + (ledger.parts[SYNC] if on_device else 0.0)
-        is_enough = sum(map(len, subject.profiles)) > _ENOUGH_BYTES
+        is_enough = subject.event_bytes > _ENOUGH_BYTES
         is_over_budget = ledger.parts[PROFILING] > _ALLOWED_SECONDS + _ALLOWED_SHARE * state.elapsed()
         # The profiler also records tf.data, at a great cost where that is the busy part.
         if computed < max(subject.next_after, record.leaf.parts[INPUT] / 2) or is_enough or record.prepared:
@@ -96,16 +104,19 @@ class GraphProfiler(Instrument):
             return False
         if subject.profiles and subject.graph != record.last_graph:
             return False
-        if on_device and not gpu_tracing.can_trace():
-            subject.tries, subject.remark = _MOST_RUNS, _ON_A_DEVICE
+        subject.graph = record.last_graph
+        subject.next_after = computed + max(computed, _COMPUTING_PER_COST * record.leaf.parts[PROFILING])
+        if not subject.profiles:
+            ledger.book_whole(OWN, self._find_layers, subject, function, arguments)
+        if on_device and (outcome := ledger.book_whole(OWN, self._without_a_session, subject.graph)):
+            subject.conclude(outcome)
         elif _loops(record) and subject.seconds_a_call() > _LONGEST_LOOP_SECONDS:
-            subject.tries, subject.remark = _MOST_RUNS, _TOO_LONG
-        else:
-            subject.graph = record.last_graph
-            subject.next_after = computed + max(computed, _COMPUTING_PER_COST * record.leaf.parts[PROFILING])
-            if not subject.profiles:
-                ledger.book_whole(OWN, self._find_layers, subject, function, arguments)
+            subject.conclude(_TOO_LONG)
         return subject.tries < _MOST_RUNS
+
+    def _without_a_session(self, graph: str) -> OpTimes | str | None:
+        """None if this graph may have the GPU's one session. If an earlier cell gave it that, its outcome."""
+        return gpu_tracing.traced.get(graph) or gpu_tracing.obstacle(self._graphs.get(graph))
 
     def _find_layers(self, subject: _Subject, function: Any, arguments: Any) -> None:
         keras = self._state.keras
@@ -119,6 +130,10 @@ class GraphProfiler(Instrument):
         subject = next((each for each in self._subjects.values() if each.graph == graph), None)
         book, attempt = state.ledger.book_whole, state.faults.attempt
         on_gpu = attempt(self.topic, is_asynchronous)
+        # Another graph may have had the session since this one was picked.
+        if subject and on_gpu and gpu_tracing.traced:
+            subject.conclude(gpu_tracing.traced.get(graph, gpu_tracing.ONLY_ONCE))
+            subject = on_gpu = None
         with contextlib.ExitStack() as until_the_end:
             try:
                 if subject is not None:
@@ -129,23 +144,18 @@ class GraphProfiler(Instrument):
                         attempt(self.topic, until_the_end.enter_context, gpu_tracing.marked())
                     patience = 0.5 + 3 * subject.seconds_a_call() + (_LONGEST_LOOP_SECONDS if on_gpu else 0.0)
                     attempt(self.topic, book, PROFILING, session.start, patience)
+                    if on_gpu and session.has_started:
+                        gpu_tracing.traced[graph] = _CUT_SHORT
                 yield
                 if on_gpu:
                     attempt(self.topic, book, EXECUTE, drain)
             finally:
                 attempt("the end of profiling", book, PROFILING, session.stop)
                 attempt("the mark of profiling", until_the_end.close)
-        if subject is None or not session.profile:
-            return
-        if len(session.profile) > _MOST_BYTES:
-            subject.tries, subject.remark = _MOST_RUNS, _TOO_LONG
-        elif not on_gpu:
-            subject.profiles.append(session.profile)
-        elif run := attempt(self.topic, book, PROFILING, read_gpu_times, session.profile):
-            subject.profiles.append(session.profile)
-            subject.gpu_runs.append(run)
-        else:
-            subject.tries, subject.remark = _MOST_RUNS, _NO_KERNELS
+        if subject is not None and session.profile:
+            attempt(self.topic, book, PROFILING, _take_in, subject, session.profile, on_gpu)
+        if subject is not None and on_gpu and session.has_started:
+            subject.conclude(gpu_tracing.traced[graph])
 
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
         if not detailed:
@@ -163,34 +173,54 @@ class GraphProfiler(Instrument):
     def _cost(self, subject: _Subject, seconds: float) -> GraphCost:
         record = subject.record
         whole = GraphCost(record.name, record.site, seconds, frozen_at=subject.frozen_at)
-        if not subject.profiles:
+        if not (subject.profiles or subject.on_gpu):
             return dataclasses.replace(
                 whole, remark=subject.remark if seconds > 5 * _FIRST_AFTER_SECONDS else ""
             )
         if subject.read is None or subject.read[0] != record.graph_runs:
             graph = self._graphs.get(subject.graph)
             origins = graph and OpOrigins(graph, self._state.locator)
-            runs = subject.gpu_runs or [
-                read_op_times(profile, subject.graph, lambda name: bool(origins and origins.op(name)))
-                for profile in subject.profiles
-            ]
+            runs = (
+                [subject.on_gpu]
+                if subject.on_gpu
+                else [
+                    read_op_times(profile, subject.graph, lambda name: bool(origins and origins.op(name)))
+                    for profile in subject.profiles
+                ]
+            )
             # A run that something else held up would charge that to one op.
             quickest = min(run.seconds for run in runs)
             runs = [run for run in runs if run.seconds <= 1.5 * quickest]
             total, shares = sum(run.seconds for run in runs), collections.defaultdict[Op, float](float)
             for op, each in (item for run in runs for item in run.ops.items()):
                 shares[op] += each / total
-            if subject.gpu_runs:
-                on_gpu = min(record.graph_runs * total / len(runs), self._state.elapsed())
+            if subject.on_gpu:
+                on_gpu = min(record.graph_runs * total, self._state.elapsed())
                 whole = dataclasses.replace(whole, seconds=on_gpu)
             cost = with_ops(whole, shares, origins, subject.layers)
             if not cost.ops:
                 cost = dataclasses.replace(cost, remark=_ONE_PROGRAM if record.jit else _NO_OPS)
-            elif subject.gpu_runs:
-                remark = f"Divided as the GPU's own time, which is {duration(total / len(runs))} a call"
+            elif subject.on_gpu:
+                remark = f"Divided as the GPU's own time, which is {duration(total)} a call"
                 cost = dataclasses.replace(cost, remark=". ".join(filter(None, [remark, cost.remark])))
             subject.read = record.graph_runs, cost
         return subject.read[1]
+
+
+def _take_in(subject: _Subject, profile: bytes, on_gpu: bool) -> None:
+    size = event_bytes(profile) if len(profile) > _ENOUGH_BYTES / _MOST_RUNS else len(profile)
+    if on_gpu:
+        gpu_tracing.traced[subject.graph] = _TOO_LONG if size > _MOST_BYTES else _gpu_outcome(profile)
+    elif size > _MOST_BYTES:
+        subject.conclude(_TOO_LONG)
+    else:
+        subject.profiles.append(profile)
+        subject.event_bytes += size
+
+
+def _gpu_outcome(profile: bytes) -> OpTimes | str:
+    times = read_gpu_times(profile)
+    return _NO_KERNELS if times is None else times if times.is_mostly_named else _UNNAMED
 
 
 def _loops(record: FunctionRecord) -> bool:

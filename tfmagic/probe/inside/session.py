@@ -22,6 +22,7 @@ class ProfilerSession:
     def __init__(self) -> None:
         self.profile = b""
         """Stays empty if the session could not start, or was cut short."""
+        self.has_started = False
         self._session: Any = None
         self._ended, self._stopping = _thread.allocate_lock(), _thread.allocate_lock()
 
@@ -40,6 +41,7 @@ class ProfilerSession:
             self._session = None
             self._folder.cleanup()
             return
+        self.has_started = True
         self._ended.acquire()
         _thread.start_new_thread(self._guard, (most_seconds,))
 
