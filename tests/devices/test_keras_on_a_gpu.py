@@ -6,7 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.notebook import alarms
+from tfmagic.probe.devices import placement
 from tfmagic.probe.keras.xla_choice import chooses_xla_on_gpu
+from tfmagic.probe.recorder import Recorder
 
 MODELS = {
     "Dense(2)": True,
@@ -51,6 +53,30 @@ def test_the_forecast_is_what_keras_chooses_on_a_gpu(keras, tensorflow, monkeypa
     monkeypatch.setattr(sys.modules["keras.src.backend.tensorflow.rnn"], "_is_gpu_available", lambda: True)
 
     assert forecast == model_with(keras, layer)._resolve_auto_jit_compile() == uses_xla
+
+
+@pytest.mark.every_stack
+def test_a_silent_fit_reads_each_steps_loss_and_that_wait_is_sync(keras, tensorflow, monkeypatch):
+    model, waits, reader = model_with(keras, "Dense(1)"), [], sys.modules["keras.src.utils.python_utils"]
+    model.compile("sgd", "mse")
+    read = reader.pythonify_logs
+
+    def read_after_a_second(logs):
+        waits.extend(1.0 for each in (logs or {}).values() if hasattr(each, "_numpy"))
+        return read(logs)
+
+    monkeypatch.setattr(reader, "pythonify_logs", read_after_a_second)
+    monkeypatch.setattr(placement, "is_asynchronous", lambda: True)
+    recorder = Recorder(depth="lines", clock=lambda: sum(waits))
+    recorder.start()
+    try:
+        model.fit(tensorflow.ones((20, 1)), tensorflow.ones((20, 1)), batch_size=1, verbose=0)
+    finally:
+        recorder.stop()
+
+    run = recorder.recording().run
+    in_the_account = sum(each.seconds for each in run.account.walk() if each.name == "waiting for the device")
+    assert run.split.sync == in_the_account == sum(waits) >= 20
 
 
 def test_a_strategy_and_op_determinism_keep_xla_off(keras, tensorflow):

@@ -115,6 +115,12 @@ class TreeBuilder:
         )
         unseen = "Keras's own Python" if stretch.parent else "outside your lines"
         self._add_lines(spot, rest, self._watched.get(stretch, {}), depth, unseen)
+        if stretch.parent and self._recording.asynchronous:
+            # What the user's own lines have waited for stays with them.
+            keras = spot.branch.child("python", unseen, basis="measured")
+            waited = min(keras.own, max(0.0, parts[ledger.SYNC]))
+            keras.own -= waited
+            spot.branch.child("sync", "waiting for the device", basis="measured").own += waited
 
     def _asks_to_collect(self, sample: Sample) -> bool:
         """Any other collection falls on a line by chance."""

@@ -8,6 +8,15 @@ KERAS_PACKAGES = ("keras", "tf_keras")
 _POLYMORPHIC = "eager.polymorphic_function."
 
 
+def loaded_module(name: str) -> Any:
+    """A module whose import has ended, or None. For any module that another thread may be importing."""
+    found = sys.modules.get(name)
+    # One that was left to `importlib.util.LazyLoader` runs its code at the first touch.
+    if found is None or type(found).__name__ == "_LazyModule":
+        return None
+    return None if getattr(getattr(found, "__spec__", None), "_initializing", False) else found
+
+
 def tensorflow() -> Any:
     """The module, once it is fully imported; else None. Never imports it."""
     loaded = sys.modules.get("tensorflow")

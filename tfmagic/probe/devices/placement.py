@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import time
 import weakref
 from collections.abc import Iterator
@@ -9,8 +10,9 @@ from typing import Any
 
 from tfmagic.model.devices import Placement
 from tfmagic.model.recording import Recording
+from tfmagic.probe.core.internals import loaded_module
 from tfmagic.probe.core.ledger import SYNC
-from tfmagic.probe.core.patches import Patches
+from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.devices.cluster import task_of
 from tfmagic.probe.devices.diagnosis import describe
@@ -69,6 +71,20 @@ class PlacementProbe(Instrument):
         self._strategy = current_strategy_name() or self._strategy
         self._scopes.attach(patches)
         watch_strategies(patches, self._note_strategy)
+
+    def attach_keras(self, patches: Patches, package: Any) -> None:
+        """Keras 3 reads each step's loss with `np.array`, which waits in C, past the hooks on tensors."""
+        utils, book = (
+            loaded_module(f"{package.__name__}.src.utils.python_utils"),
+            self._state.ledger.book_whole,
+        )
+        has_to_wait = functools.cache(lambda: self._attempt("Keras's waits for a device", is_asynchronous))
+
+        def as_a_wait(read: AnyCallable) -> AnyCallable:
+            return lambda logs: book(SYNC, read, logs) if logs and has_to_wait() else read(logs)
+
+        if hasattr(utils, "pythonify_logs"):
+            patches.wrap(utils, "pythonify_logs", as_a_wait)
 
     def finish(self) -> None:
         ledger = self._state.ledger
