@@ -40,7 +40,8 @@ class Watching:
 
     def __enter__(self) -> "Watching":
         from tfmagic.console import Console
-        from tfmagic.run.watching.block import WatchedBlock, current_shell
+        from tfmagic.probe.core.internals import current_shell
+        from tfmagic.run.watching.block import WatchedBlock
 
         if self._is_open:
             raise RuntimeError("This watch is already running. Call tfmagic.watch() again for another block.")

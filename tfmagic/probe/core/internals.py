@@ -17,6 +17,11 @@ def loaded_module(name: str) -> Any:
     return None if getattr(getattr(found, "__spec__", None), "_initializing", False) else found
 
 
+def current_shell() -> Any:
+    """The IPython shell that runs this code, if there is one. Never imports IPython."""
+    return getattr(loaded_module("IPython"), "get_ipython", lambda: None)()
+
+
 def tensorflow() -> Any:
     """The module, once it is fully imported; else None. Never imports it."""
     loaded = sys.modules.get("tensorflow")
@@ -36,7 +41,7 @@ def keras(name: str) -> Any:
 
 
 def keras_backend() -> str:
-    config = sys.modules.get("keras.src.backend.config")
+    config = loaded_module("keras.src.backend.config")
     return str(config.backend()) if config else "tensorflow"
 
 
@@ -95,6 +100,6 @@ def tracing_context() -> str:
 
 def versions() -> tuple[str, ...]:
     names = {"tensorflow": "TensorFlow", "keras": "Keras", "tf_keras": "tf_keras", "IPython": "IPython"}
-    found = ((label, getattr(sys.modules.get(name), "__version__", None)) for name, label in names.items())
+    found = ((label, getattr(loaded_module(name), "__version__", None)) for name, label in names.items())
     python = "Python {}.{}.{}".format(*sys.version_info)
     return (*(f"{label} {version}" for label, version in found if version), python)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfmagic.probe.core.faults import Faults
+from tfmagic.probe.core.internals import current_shell
 from tfmagic.probe.devices.facts import Machine, Platform
 from tfmagic.probe.devices.nvml import read_gpus, started_nvml
 
@@ -30,8 +31,7 @@ _TPU_NAMES = {
 def this_machine(faults: Faults) -> Machine:
     read = functools.partial(read_machine, Path("/"), os.environ, sys.platform)
     machine = faults.attempt("NVIDIA's cards", lambda: read(started_nvml())) or read(None)
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    return dataclasses.replace(machine, runs_a_script=shell is None)
+    return dataclasses.replace(machine, runs_a_script=current_shell() is None)
 
 
 def read_machine(root: Path, environment: Mapping[str, str], system: str, nvml: Any) -> Machine:

@@ -1,15 +1,15 @@
 """Reads what TensorFlow already knows about its devices, without making it look."""
 
-import sys
 from typing import Any
 
+from tfmagic.probe.core.internals import loaded_module
 from tfmagic.probe.devices.facts import Runtime
 from tfmagic.probe.devices.names import short_names
 
 
 def loaded(module: str) -> Any:
-    """A module under tensorflow.python, or None if nobody has imported it."""
-    return sys.modules.get(f"tensorflow.python.{module}")
+    """A module under tensorflow.python, or None until it is fully imported."""
+    return loaded_module(f"tensorflow.python.{module}")
 
 
 def existing_context() -> Any:

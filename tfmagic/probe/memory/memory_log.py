@@ -11,6 +11,7 @@ import psutil
 from tfmagic.model.account import Memory, MemorySample
 from tfmagic.model.costs import Growth
 from tfmagic.model.recording import Recording
+from tfmagic.probe.core.internals import loaded_module
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.devices.gpu_memory import gpu_bytes_in_use, gpu_headroom_bytes
 from tfmagic.probe.instrument import Instrument
@@ -152,5 +153,5 @@ def _rise(steps: Sequence[int], sizes: Sequence[int], falls: float = 0.0) -> tup
 
 
 def _live_graphs() -> int:
-    module = sys.modules.get("tensorflow.python.eager.polymorphic_function.atomic_function")
+    module = loaded_module("tensorflow.python.eager.polymorphic_function.atomic_function")
     return len(getattr(module, "RUNTIME_FUNCTION_REFS", ()))

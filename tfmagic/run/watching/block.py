@@ -1,12 +1,12 @@
 """Watches a `with` block, in a file or in a notebook's cell."""
 
 import linecache
-import sys
 from types import FrameType
 from typing import Any
 
 from tfmagic.model.evidence import Source
 from tfmagic.model.report import Report
+from tfmagic.probe.core.internals import current_shell
 from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.source.tracebacks import clean_tracebacks
 from tfmagic.run.code.notebook import Notebook
@@ -14,11 +14,6 @@ from tfmagic.run.options import Options
 from tfmagic.run.watching.live import Listener, LiveFeed
 from tfmagic.run.watching.real_run import RealRun
 from tfmagic.run.watching.script import without_rewrites
-
-
-def current_shell() -> Any:
-    """The IPython shell that runs this code, if there is one. Never imports IPython."""
-    return getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
 
 
 def locator_for(frame: FrameType) -> Locator:
