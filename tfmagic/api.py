@@ -14,6 +14,7 @@ from tfmagic import latest
 from tfmagic.against import ShownDifference, read_earlier, with_a_run
 from tfmagic.formats import Format, format_of, render_as
 from tfmagic.model.difference import Difference
+from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
 from tfmagic.model.storage import parse_json, read_bounded, write_atomically
 
@@ -163,7 +164,7 @@ def difference(before: Report | str | os.PathLike[str], after: Report | str | os
     """Did a change help? Takes two reports, or the names of their JSON files. Print the result to read it."""
     from tfmagic.run.judging.before_after import between
 
-    return ShownDifference(**vars(between(_side("before", before), _side("after", after))))
+    return ShownDifference(**vars(between(*masked((_side("before", before), _side("after", after))))))
 
 
 def _side(name: str, given: Report | str | os.PathLike[str]) -> Report:

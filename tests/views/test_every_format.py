@@ -111,11 +111,12 @@ def test_comparisons(read, faster, speedup, break_even, expected):
     assert "Results differ. By 0.3." in words
 
 
-def test_a_verified_fix_shows_its_gain_diff_checks_rejections_and_cell(read):
+def test_a_verified_fix_shows_its_gain_diff_checks_rejections_and_cell(read, request):
     words = read(samples.fixed())
     for part in ("21× as fast", "- record(index, batch)", "All 60 results agree", "It still traced 60 times"):
         assert part in words
-    assert " ".join(samples.FIX.cell.split()) in words
+    is_for_a_forum = request.node.callspec.id == "markdown"
+    assert (" ".join(samples.FIX.cell.split()) in words) != is_for_a_forum
     assert "+++" not in words
 
 
@@ -152,10 +153,10 @@ def test_control_characters_and_surrogates_are_spelt_out(render):
 
 
 def test_backticks_in_a_cell_do_not_end_its_markdown_block():
-    cell = 'print("""\n```\n<b id=injected>\n""")'
-    document = Document(markdown_as_html(replace(samples.fixed(), fix=replace(samples.FIX, cell=cell))))
+    diff = '+print("""\n+```\n+<b id=injected>\n+""")'
+    document = Document(markdown_as_html(replace(samples.fixed(), fix=replace(samples.FIX, diff=diff))))
     assert not document.has_injected_markup()
-    assert "``` <b id=injected>" in document.text
+    assert "+``` +<b id=injected>" in document.text
 
 
 def test_a_mean_far_from_the_median_and_time_outside_the_steps_are_told(read):

@@ -9,6 +9,7 @@ from tfmagic.model.devices import Devices
 from tfmagic.model.difference import Difference
 from tfmagic.model.finding import Finding
 from tfmagic.model.fix import Fix
+from tfmagic.model.masking import masked
 from tfmagic.model.runs import Run
 from tfmagic.model.workers import Worker
 
@@ -35,7 +36,7 @@ class Report:
     workers: tuple[Worker, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, **to_plain(self)}
+        return {"format": FORMAT, **to_plain(masked(self))}
 
     @classmethod
     def from_dict(cls, plain: object) -> "Report":
@@ -56,4 +57,4 @@ class Report:
             raise ValueError("This report is damaged: its account is nested too deeply.") from None
 
     def __repr__(self) -> str:
-        return f"<tfmagic report: {self.verdict}>"
+        return f"<tfmagic report: {masked(self.verdict)}>"

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from tfmagic.model import wording
+from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
 from tfmagic.views import palette, pictures, prose, sections
 from tfmagic.views.blocks import Block
@@ -33,7 +34,7 @@ def as_html(
 
 def render_page(report: Report) -> str:
     """One page that needs no network and no kernel."""
-    return render("page.html", title=report.verdict, blocks=outline(report), medium="page")
+    return render("page.html", title=masked(report).verdict, blocks=outline(report), medium="page")
 
 
 def render(template: str, **values: object) -> str:

@@ -3,6 +3,7 @@
 import uuid
 from typing import Any, TextIO
 
+from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
 from tfmagic.views.html import render
 from tfmagic.views.output import write_text
@@ -12,7 +13,7 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 def render_live_panel(report: Report | None) -> str:
-    return render("live.html", report=report)
+    return render("live.html", report=masked(report))
 
 
 class LivePanel:

@@ -1,14 +1,16 @@
-"""The report as Markdown, for a forum post or a bug report."""
+"""The report as Markdown, for a forum post or a bug report. It quotes only the lines that it is about."""
 
 import re
 from collections.abc import Iterable, Iterator
 
+from tfmagic.model.credentials import without_credentials
 from tfmagic.model.report import Report
 from tfmagic.views.blocks import Aside, Block, Card, Code, Drawing, Folded, Heading, Source, Table, Words
 from tfmagic.views.outline import outline
 from tfmagic.views.prose import SENTENCE_LIMIT, labelled, one_line, printable, spans
 
 _MARKUP = re.compile(r"[\\`*_\[\]#~$|]|^[-+=]|(?<=^\d)[.)](?= )")
+_UNCHANGED_LINES = re.compile(r"^[^-+\n].*(\n(?![-+]).*)*", re.MULTILINE)
 # Not every forum honours a backslash before these.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
@@ -28,9 +30,11 @@ def _paragraphs(blocks: Iterable[Block]) -> Iterator[str]:
                 yield f"### {_prose(text)}"
             case Source(place, code):
                 yield ": ".join(filter(None, [_prose(place), code and _code(code)]))
-            case Code(text, language) if text:
-                fence = _longer_than_any_backticks(text, 3)
-                yield f"{fence}{language}\n{text}\n{fence}"
+            case Code(text, "diff") if text:
+                # Even the patch for a file is here to be read, and not to be applied.
+                changes = _UNCHANGED_LINES.sub(" …", without_credentials(text))
+                fence = _longer_than_any_backticks(changes, 3)
+                yield f"{fence}diff\n{changes}\n{fence}"
             case Table() if block.rows:
                 yield _table(block)
             case Card(badge, _, title, labels, inner):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tfmagic.model.finding import Finding
+from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
 from tfmagic.views.blocks import Aside, Block, Drawing, Folded, Heading, Words
 from tfmagic.views.content import (
@@ -26,6 +27,7 @@ SAVING_HINT = (
 
 def outline(report: Report) -> list[Block]:
     """One verdict, one line and one cure come first. What formats can fold away follows."""
+    report = masked(report)
     return [
         Words([report.verdict], "verdict"),
         *([difference.card(report.difference)] if report.difference else []),
@@ -71,6 +73,7 @@ def _details(report: Report) -> list[Block]:
 
 def notice_outline(found: Sequence[Finding]) -> list[Block]:
     """The compact notice of %tfwatch."""
+    found = masked(found)
     shown, hints = findings.shown(found), [findings.left_out(found), findings.fix_hint(found)]
     briefs = [findings.card(finding, brief=True, with_source=True) for finding in shown]
     ending = Words([" ".join(filter(None, ["From `%tfwatch`.", *hints]))], "quiet")

@@ -2,7 +2,7 @@
 
 from typing import TextIO
 
-_IN_ASCII = {"→": "->", "×": "x", "µ": "u", "·": "|", "–": "-", "…": "..."}
+_IN_ASCII = {"→": "->", "×": "x", "µ": "u", "·": "|", "–": "-", "…": "...", "•": "*"}
 
 
 def write_text(stream: TextIO, text: str) -> None:

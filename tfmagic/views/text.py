@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from tfmagic.model.finding import Finding
+from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
 from tfmagic.views.blocks import Block, Card, Code, Drawing, Folded, Source, Table, Words
 from tfmagic.views.content.findings import location
@@ -23,6 +24,7 @@ def render_text(report: Report) -> str:
 
 def render_alert(finding: Finding) -> str:
     """One line, for the moment a finding appears; the report gives the rest."""
+    finding = masked(finding)
     place = location(finding.line, finding.place)
     heading = f"tfmagic {finding.severity}: {finding.code}" + (f" ({place})" if place else "")
     return printable(f"{heading}: {one_line(finding.message, 400)}")

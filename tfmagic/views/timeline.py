@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
 from tfmagic.model.runs import Run
 from tfmagic.views.content.runs import marked, run_name
@@ -24,6 +25,7 @@ class _Event(NamedTuple):
 
 
 def render_timeline(report: Report) -> str:
+    report = masked(report)
     events = [each for process, run in enumerate(report.runs, 1) for each in _process(run, process)]
     about = {"verdict": printable(report.verdict), "versions": printable(", ".join(report.versions))}
     return json.dumps(

@@ -39,7 +39,7 @@ def _tensors(path: str, value: Any) -> Iterator[Argument]:
     tf, np = sys.modules["tensorflow"], sys.modules["numpy"]
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _tensors(f"{path}[{signatures.describe(key)}]", item)
+            yield from _tensors(f"{path}[{signatures.describe_key(key)}]", item)
     elif isinstance(value, list | tuple):
         steps = [f".{name}" for name in getattr(value, "_fields", ())] or [
             f"[{index}]" for index in range(len(value))

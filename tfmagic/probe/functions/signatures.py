@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tfmagic.model.functions import Argument, Change, ChangeKind
 from tfmagic.model.recording import ArgumentType
 from tfmagic.model.wording import shorten
+from tfmagic.probe.source.written_text import label_unless_written
 
 _SHOWN_ARGUMENTS = 24
 _SPEC_KINDS: dict[str, Any] = {
@@ -86,6 +87,17 @@ def describe(value: object) -> str:
     return f"<{shorten(kind.__name__, 40)} at {id(value):#x}>"
 
 
+def describe_value(value: Any) -> str:
+    """For an argument, or a value that a graph has baked in: such a string may be a secret."""
+    return (type(value) in (str, bytes) and label_unless_written(value)) or describe(value)
+
+
+def describe_key(key: object) -> str:
+    """A rewrite needs the key itself, so it is taken out only as the report is shown."""
+    describe_value(key)
+    return describe(key)
+
+
 def _leaves(path: str, node: Any, aliases: dict[object, str]) -> Iterator[Leaf]:
     kind = type(node).__name__
     children = _children(path, node, kind)
@@ -104,7 +116,11 @@ def _leaves(path: str, node: Any, aliases: dict[object, str]) -> Iterator[Leaf]:
         value = node.value if kind == "Literal" else node._ref()
         plain = isinstance(value, (*_PLAIN, enum.Enum))
         identity = value if type(value) in _PLAIN and value == value else (hash(node), value is None)
-        text = "an object that no longer exists" if value is None and kind == "Weakref" else describe(value)
+        text = (
+            "an object that no longer exists"
+            if value is None and kind == "Weakref"
+            else describe_value(value)
+        )
         plain = plain and not (value is None and kind == "Weakref")
         # A new object can take a freed one's address, so only the reference tells them apart.
         identity = identity if kind == "Literal" else _SameObject(node._ref)
@@ -139,7 +155,7 @@ def _children(path: str, node: Any, kind: str) -> tuple[str, list[tuple[str, Any
         return node.type_name, list(zip(names, node.attributes.components, strict=True))
     if kind == "Dict":
         items = sorted(
-            ((f"{path}[{describe(key)}]", child) for key, child in node.mapping.items()),
+            ((f"{path}[{describe_key(key)}]", child) for key, child in node.mapping.items()),
             key=lambda item: item[0],
         )
         return shorten(f"dict with keys {', '.join(sorted(map(describe, node.mapping)))}"), items

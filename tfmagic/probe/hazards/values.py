@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tfmagic.model.recording import Hazard, HazardKind
 from tfmagic.model.site import Site
 from tfmagic.model.wording import counted
-from tfmagic.probe.functions.signatures import describe
+from tfmagic.probe.functions.signatures import describe_value
 from tfmagic.probe.hazards.lookups import (
     Getter,
     is_container,
@@ -38,7 +38,7 @@ def mark_of(value: Any, depth: int = 0) -> Mark | None:
     if issubclass(kind, np.generic):
         value = value.item()
     if is_plain(value):
-        return Mark(repr(value), describe(value))
+        return Mark(repr(value), describe_value(value))
     if is_container(value):
         return _mark_of_container(value, depth) if depth < 2 else None
     if kind.__name__ == "EagerTensor":
@@ -50,7 +50,7 @@ def mark_of(value: Any, depth: int = 0) -> Mark | None:
     if type(value) is np.ndarray and value.dtype.kind in "biuf":
         sample = value.flat[:: max(1, value.size // _SAMPLED_ELEMENTS)]
         return Mark(
-            (value.shape, sample.tobytes()), describe(value.item()) if value.size == 1 else "an array"
+            (value.shape, sample.tobytes()), describe_value(value.item()) if value.size == 1 else "an array"
         )
     if kind is types.FunctionType:
         return Mark((value.__module__, value.__qualname__), f"`{value.__name__}`", is_data=False)
@@ -72,7 +72,7 @@ def _mark_of_container(container: Any, depth: int) -> Mark | None:
     marks = [mark_of(each, depth + 1) for each in items]
     text = counted(size, "item")
     if size <= _SHOWN_ITEMS and not is_dict(container) and all(map(is_plain, items)):
-        text = f"[{', '.join(map(describe, items))}]"
+        text = f"[{', '.join(map(describe_value, items))}]"
     is_data = all(each is None or (each.is_data and each.text != "a Variable") for each in marks)
     return Mark((size, *(each and each.key for each in marks)), text, is_data)
 

@@ -4,6 +4,8 @@ import ast
 import re
 import traceback
 
+from tfmagic.model import withheld
+from tfmagic.model.credentials import MASK, credentials_in
 from tfmagic.model.recording import Failure
 from tfmagic.model.site import Site
 from tfmagic.model.wording import shorten
@@ -14,7 +16,7 @@ _QUOTED_FRAME = re.compile(r'^\s*File "(.+?)", line (\d+), in ', re.MULTILINE)
 _QUOTED_FRAME_AND_CODE = re.compile(r'^( *)File ".+?", line \d+, in .*\n?(?:\1 +\S.*\n?)?', re.MULTILINE)
 _QUOTED_ERROR = re.compile(r"^ {4}\w*(?:Error|Exception): (.+)$", re.MULTILINE)
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-_LONGEST_TEXT = 10_000
+_LONGEST_TEXT, _SHORTEST_SECRET = 10_000, 4
 
 
 def mark_of(error: BaseException) -> object:
@@ -24,6 +26,12 @@ def mark_of(error: BaseException) -> object:
 
 def describe_failure(error: BaseException, locator: Locator, function: str | None) -> Failure:
     text = _COLOURS.sub("", str(error))
+    secrets = withheld.spellings(_SHORTEST_SECRET) | {
+        each: MASK
+        for source in locator.sources
+        for each in credentials_in(source.text)
+        if len(each) >= _SHORTEST_SECRET
+    }
     places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     if "in user code" in text:
         places += [(file, int(line)) for file, line in _QUOTED_FRAME.findall(text)]
@@ -41,7 +49,7 @@ def describe_failure(error: BaseException, locator: Locator, function: str | Non
     around = locator.index(sites[-1].file).function_at(sites[-1].line) if sites else None
     return Failure(
         type(error).__name__,
-        shorten(message or next(iter(lines), ""), 300),
+        shorten(withheld.replaced((message or next(iter(lines), ""))[:_LONGEST_TEXT], secrets), 300),
         sites[-1] if sites else None,
         function,
         _QUOTED_FRAME_AND_CODE.sub("", text)[:_LONGEST_TEXT],

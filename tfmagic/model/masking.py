@@ -1,0 +1,70 @@
+"""Takes the secrets out of a report, or a part of one, on its way to any view or file."""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from tfmagic.model import withheld
+from tfmagic.model.credentials import MASK, credentials_in, is_credential, without_credentials
+from tfmagic.model.fix import Fix, Option
+
+T = TypeVar("T")
+_NEVER_SECRET = frozenset({"code", "severity", "status", "kind", "mode", "basis", "file"})
+_SOURCE = ("cell", "source")
+# A shorter one is masked where it is set, and may be an ordinary word elsewhere.
+_SHORTEST_FOLLOWED = 8
+
+
+def masked(value: T) -> T:
+    """The rewritten cell and a file's patch stay whole, as the user has to run them."""
+    found: set[tuple[str, str]] = set()
+
+    def collect(text: str, field: str) -> str:
+        found.add((text, field))
+        return text
+
+    _mapped(value, collect)
+    everything = {text for text, _ in found}
+    whole = "\n".join(everything)
+    labels = {
+        secret: label
+        for secret, label in _labels([text for text, field in found if field in _SOURCE]).items()
+        if secret[: withheld.SHORTEST_BEGINNING] in whole
+    }
+    cleaned = {text: without_credentials(withheld.replaced(text, labels)) for text in everything}
+    changes = {text: new for text, new in cleaned.items() if new != text}
+    return cast(T, _mapped(value, lambda text, _: changes.get(text, text))) if changes else value
+
+
+def _labels(sources: list[str]) -> dict[str, str]:
+    """What to put in place of each secret that is known by its value."""
+    known = [each for source in sources for each in credentials_in(source)]
+    # `PWD` is a folder, and no password.
+    known += [
+        each for name, each in os.environ.items() if is_credential(name, each) and not os.path.exists(each)
+    ]
+    shown = "\n".join(map(without_credentials, sources))
+    unwritten = {secret: label for secret, label in withheld.spellings().items() if secret not in shown}
+    return unwritten | {each: MASK for each in known if len(each) >= _SHORTEST_FOLLOWED}
+
+
+def _mapped(value: Any, change: Callable[[str, str], str], field: str = "") -> Any:
+    if isinstance(value, str):
+        return change(value, field)
+    if isinstance(value, tuple | list):
+        new = [_mapped(each, change, field) for each in value]
+        return value if all(one is other for one, other in zip(new, value, strict=True)) else tuple(new)
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return value
+    kept, changed = _kept_whole(value), dict[str, Any]()
+    for name, old in vars(value).items():
+        if old and not isinstance(old, int | float) and name not in kept:
+            changed |= {} if (each := _mapped(old, change, name)) is old else {name: each}
+    return dataclasses.replace(value, **changed) if changed else value
+
+
+def _kept_whole(value: object) -> frozenset[str]:
+    if isinstance(value, Fix) and value.file:
+        return _NEVER_SECRET | {"diff"}
+    return _NEVER_SECRET | {"cell"} if isinstance(value, Fix | Option) else _NEVER_SECRET
