@@ -10,7 +10,7 @@ from tfmagic.model.credentials import MASK, credentials_in, is_credential, witho
 from tfmagic.model.fix import Fix, Option
 
 T = TypeVar("T")
-_NEVER_SECRET = frozenset({"code", "severity", "status", "kind", "mode", "basis", "file"})
+_OUR_OWN_WORDS = frozenset({"code", "severity", "status", "kind", "mode", "basis"})
 _SOURCE = ("cell", "source")
 # A shorter one is masked where it is set, and may be an ordinary word elsewhere.
 _SHORTEST_FOLLOWED = 8
@@ -66,5 +66,5 @@ def _mapped(value: Any, change: Callable[[str, str], str], field: str = "") -> A
 
 def _kept_whole(value: object) -> frozenset[str]:
     if isinstance(value, Fix) and value.file:
-        return _NEVER_SECRET | {"diff"}
-    return _NEVER_SECRET | {"cell"} if isinstance(value, Fix | Option) else _NEVER_SECRET
+        return _OUR_OWN_WORDS | {"diff"}
+    return _OUR_OWN_WORDS | {"cell"} if isinstance(value, Fix | Option) else _OUR_OWN_WORDS
