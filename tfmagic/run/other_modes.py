@@ -11,7 +11,7 @@ from tfmagic.model.parsing import deep_recursion
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import Mode, Run
 from tfmagic.probe.core.supervisor import COMPARED_CALLS
-from tfmagic.rules.common.retracing import causes_of
+from tfmagic.rules import causes_of
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.judging.comparing import compare
