@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tfmagic.rules import all_rules
-from tfmagic.rules.common.rule import Rule
+from tfmagic.rules.engine.rule import Rule
 
 _INTRODUCTION = """\
 # Findings

@@ -13,7 +13,8 @@ from tfmagic.model.recording import EagerFacts, InputFacts, TimedSite
 from tfmagic.model.runs import Split
 from tfmagic.model.site import Site
 from tfmagic.probe.devices.waiting import wait_for_device
-from tfmagic.rules import input_bound, python_bound
+from tfmagic.rules.input import input_bound
+from tfmagic.rules.python import python_bound
 
 BOTH = pytest.mark.parametrize(("rule", "part"), [(input_bound, "input"), (python_bound, "python")])
 

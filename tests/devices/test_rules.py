@@ -15,7 +15,8 @@ from tfmagic.probe.devices.diagnosis import describe
 from tfmagic.probe.devices.facts import Installation, Machine, Runtime, Work
 from tfmagic.probe.devices.placement import _SETS_VISIBLE_DEVICES
 from tfmagic.probe.source.provenance import Provenance
-from tfmagic.rules import accelerator_unused, device_fallback, diagnose, host_sync, no_accelerator
+from tfmagic.rules import diagnose
+from tfmagic.rules.devices import accelerator_unused, device_fallback, host_sync, no_accelerator
 
 CALL = Site("cell", 5, "step(x)")
 READ = Site("cell", 6, "print(loss.numpy())")

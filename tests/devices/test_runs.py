@@ -7,7 +7,7 @@ import pytest
 
 from tests.devices.fresh import run_fresh
 from tfmagic.model.evidence import Evidence
-from tfmagic.rules import host_sync
+from tfmagic.rules.devices import host_sync
 
 pytestmark = pytest.mark.every_stack
 PAUSE = 0.03

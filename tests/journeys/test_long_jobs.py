@@ -12,7 +12,7 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.graph_preparation import preparing_range, takes_minutes
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import Split
-from tfmagic.rules.common.retracing import severity_of
+from tfmagic.rules.tracing.retracing import severity_of
 
 NESTED_LOOPS = """
 total = tf.Variable(0.0)

@@ -14,7 +14,7 @@ from tfmagic.model.runs import Split
 from tfmagic.model.site import Site
 from tfmagic.probe.account.branch import Branch
 from tfmagic.probe.account.details import add_graph
-from tfmagic.rules.common.largest_cost import largest_cost
+from tfmagic.rules.clean_bill import largest_cost
 
 LINE = Site("", 2, "model.fit(x)")
 

@@ -18,7 +18,7 @@ from tfmagic.model.recording import (
 )
 from tfmagic.model.runs import Run, Split
 from tfmagic.model.site import Site
-from tfmagic.rules.common import ranking
+from tfmagic.rules import ranking
 from tfmagic.run.judging.speed import lead_per_step
 
 CALL = Site("cell", 7, "loss = step(batch, epoch + 1)")

@@ -1,8 +1,12 @@
-"""One file for each finding, with its check, wording and documentation. Pure functions of the evidence."""
+"""One file for each finding, by family, with its check, wording and documentation.
 
-from tfmagic.rules.common.catalogue import all_rules
-from tfmagic.rules.common.ranking import diagnose, ranked
-from tfmagic.rules.common.retracing import causes_of
-from tfmagic.rules.common.verdict import verdict
+They are pure functions of the evidence. Families stand on `engine/`, and not on each other.
+"""
 
-__all__ = ["all_rules", "causes_of", "diagnose", "ranked", "verdict"]
+from tfmagic.rules.catalogue import all_rules
+from tfmagic.rules.devices import straggler
+from tfmagic.rules.ranking import diagnose, ranked
+from tfmagic.rules.tracing.retracing import causes_of
+from tfmagic.rules.verdicts import verdict
+
+__all__ = ["all_rules", "causes_of", "diagnose", "ranked", "straggler", "verdict"]

@@ -1,0 +1,153 @@
+"""A layer or loss of the user's own takes most of a model's time, in ops that are not its products."""
+
+import collections
+import re
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from tfmagic.model.costs import (
+    BETWEEN_OPS,
+    OpCost,
+)
+from tfmagic.model.devices import is_matrix_op
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.rule import Rule
+
+T = TypeVar("T")
+_MANY_OPS = 150
+_PLAIN = re.compile(
+    f"Add.*|Sub|Mul.*|.*Div.*|Square.*|Abs|Sign|Neg|Log.*|Exp|Sqrt|Tanh|Sigmoid|Relu|Pow|M..imum|Select.*|Cast|Mean|Sum|Tile|BroadcastTo|.*Softmax.*|.*Grad|{BETWEEN_OPS}"
+)
+_SHARE, _MATRIX_SHARE, _SHORTEST_STEP_SECONDS = 0.6, 0.25, 0.003
+_SHARE_OF_MAKING_ZEROS = 0.04
+# By the ops that make a matrix of almost only zeros.
+_WITHOUT_A_PRODUCT = {
+    "OneHot": (
+        "A product with one-hot vectors only picks rows. `tf.gather(table, ids)` or an `Embedding` layer "
+        "does that without the large one-hot tensor."
+    ),
+    r"(Matrix)?Diag(V\d)?": (
+        "A product with a diagonal matrix only scales each column or row. Multiply by the vector itself, "
+        "with `*`."
+    ),
+}
+_AS_WHOLE_TENSORS = (
+    "It runs many small ops, as a loop over rows or positions does. Write it with ops on whole tensors."
+)
+_WITHOUT_TEMPORARIES = (
+    "Such ops are slow on large temporary tensors, as from broadcasting or `tf.tile`. Use a built-in layer, "
+    "`tf.matmul` or `tf.einsum` where one computes the same: they need no such tensor."
+)
+
+
+def _owner(op: OpCost) -> str | None:
+    """Built-in layers are left alone: there is no cheaper way to write them."""
+    # Some gradients, such as a sum's, are known by their layer but not by their line.
+    if op.role == "model" and op.layers and not op.layers[-1].is_model:
+        layer = op.layers[-1]
+        return f"the layer `{layer.type_name}`" if layer.is_users or layer.type_name == "Lambda" else None
+    if op.site is None or op.role == "optimizer":
+        return None
+    if op.role != "model":
+        return f"the {op.role.removesuffix('s')} `{op.site.function or 'lambda'}`"
+    return f"`{op.site.function}`" if op.site.function else None
+
+
+def _largest(ops: list[OpCost], key: Callable[[OpCost], T]) -> list[T]:
+    seconds: dict[T, float] = collections.defaultdict(float)
+    for op in ops:
+        seconds[key(op)] += op.seconds
+    return sorted(seconds, key=lambda each: -seconds[each])
+
+
+def _product_of_zeros(ops: list[OpCost]) -> str | None:
+    """The cure, if the products are with such a matrix."""
+    seconds = sum(op.seconds for op in ops)
+    products = sum(op.seconds for op in ops if is_matrix_op(op.type))
+    for pattern, cure in _WITHOUT_A_PRODUCT.items():
+        making = sum(op.seconds for op in ops if op.role == "model" and re.fullmatch(pattern, op.type))
+        # Making the matrix can take longer than the products, and the cure saves both.
+        if (
+            products
+            and making >= _SHARE_OF_MAKING_ZEROS * seconds
+            and making + products >= _MATRIX_SHARE * seconds
+        ):
+            return cure
+    return None
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    # Without Keras layers beside it, the code is the model's own computing, and nothing is out of proportion.
+    for graph in (
+        each for each in real.graphs if any(not layer.is_users for op in each.ops for layer in op.layers[-1:])
+    ):
+        owner = next(filter(None, _largest(list(graph.ops), _owner)), None)
+        ops, facts = [op for op in graph.ops if owner and _owner(op) == owner], real.function(graph.function)
+        seconds = sum(op.seconds for op in ops)
+        is_other_work = sum(op.seconds for op in ops if is_matrix_op(op.type)) < _MATRIX_SHARE * seconds
+        without_a_product = _product_of_zeros(ops)
+        is_long = facts is not None and seconds >= _SHORTEST_STEP_SECONDS * facts.graph_runs
+        if not (
+            seconds >= _SHARE * graph.seconds
+            and (is_other_work or without_a_product)
+            and is_long
+            and matters(real, seconds)
+        ):
+            continue
+        are_many = sum(op.type != BETWEEN_OPS for op in ops) > _MANY_OPS
+        is_plain = sum(op.seconds for op in ops if _PLAIN.fullmatch(op.type)) >= _SHARE * seconds
+        # Simple arithmetic on what the model gives is as cheap as it can be.
+        if is_plain and not are_many and not any(op.expands for op in ops):
+            continue
+        # Without any line of the user's, it is a library's layer.
+        if (site := next(filter(None, _largest(ops, lambda op: op.site)), None)) is None:
+            continue
+        types = [each for each in _largest(ops, lambda op: op.type) if each != BETWEEN_OPS][:3]
+        yield RULE.finding(
+            "warning",
+            site,
+            cause=f"{owner} takes {seconds / graph.seconds:.0%} of the model's computing",
+            message=(
+                f"All other computing in `{graph.function}` took {duration(graph.seconds - seconds)}. The "
+                f"time of {owner} is mostly in this line and its gradient, in "
+                f"{', '.join(f'`{each}`' for each in types)} ops."
+            ),
+            advice=without_a_product or (_AS_WHOLE_TENSORS if are_many else _WITHOUT_TEMPORARIES),
+            seconds_lost=seconds,
+            function=site.function,
+            estimated=True,
+        )
+
+
+_CELL = """
+class Mix(keras.layers.Layer):
+    def build(self, shape):
+        self.kernel = self.add_weight(shape=(shape[-1], 256))
+
+    def call(self, x):
+        return {}
+
+model = keras.Sequential([keras.Input((256,)), Mix(), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+x = np.ones((12800, 256), "float32") / 256
+model.fit(x, x[:, :1], batch_size=128, verbose=0)
+"""
+RULE = Rule(
+    "costly-layer",
+    check,
+    meaning=(
+        "One layer, loss or metric that was written by hand can take longer than the whole rest of the model."
+    ),
+    before=_CELL.format("tf.reduce_sum(x[..., None] * self.kernel, axis=1)"),
+    after=_CELL.format("x @ self.kernel"),
+    limits=(
+        "It takes 60% of a graph that also has built-in layers, and little of that in matrix products, "
+        f"unless those are with one-hot vectors. {MATTERS}"
+    ),
+    explains=("small-batches", "no-accelerator"),
+    about_the_run=True,
+)

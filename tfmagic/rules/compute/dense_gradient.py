@@ -1,0 +1,84 @@
+"""Each step works through a whole embedding table, though it looks up only a few rows."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.rule import Rule
+
+# Below this, a table under Adam is how most tutorials have it, and costs little.
+_ROWS_THAT_ADAM_FEELS = 50_000
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    for graph in real.graphs:
+        table = graph.dense_table
+        if table is None or table.seconds < 0.5 * graph.seconds or not matters(real, table.seconds):
+            continue
+        if table.by == "optimizer" and table.rows < _ROWS_THAT_ADAM_FEELS:
+            continue
+        some = f"{table.lookups:,}" if table.lookups else "a few"
+        if table.by == "optimizer":
+            why = "the optimizer updates its averages for all of them"
+            advice = (
+                "Use plain SGD for the table, which touches only the rows that were looked up, or a smaller "
+                "vocabulary, or larger batches. Each of these changes the training."
+            )
+        elif table.by == "conversion":
+            why = "this line turns the sparse gradient into a dense one, with a row for each"
+            advice = (
+                "Work on the gradient's `.values`, and put it together again with "
+                "`tf.IndexedSlices(values, gradient.indices, gradient.dense_shape)`. `tf.clip_by_norm` "
+                "does that by itself."
+            )
+        else:
+            why = "a penalty or other term reads the whole table, which makes its sparse gradient dense"
+            advice = (
+                "Compute it on the rows that the batch looked up. For an `Embedding`, use "
+                "`activity_regularizer` in place of `embeddings_regularizer`. Rows that are rarely used "
+                "then shrink less."
+            )
+        calls = (use.site for use in real.keras if use.name == graph.function)
+        yield RULE.finding(
+            "warning",
+            table.site or graph.site or next(calls, None),
+            cause=f"every step works through all {table.rows:,} rows of an embedding table",
+            message=f"A step looks up {some} of the table's {table.rows:,} rows, but {why}.",
+            advice=advice,
+            seconds_lost=table.seconds,
+            function=graph.function,
+            estimated=True,
+        )
+
+
+_CELL = """
+table, optimizer = tf.Variable(tf.ones((200_000, 32))), keras.optimizers.SGD(0.1)
+
+@tf.function
+def step(ids):
+    with tf.GradientTape() as tape:
+        rows = tf.gather(table, ids)
+        loss = tf.reduce_mean(rows) + 1e-5 * tf.nn.l2_loss({})
+    optimizer.apply_gradients([(tape.gradient(loss, table), table)])
+
+for _ in range(150):
+    step(tf.range(64))
+"""
+RULE = Rule(
+    "dense-gradient",
+    check,
+    meaning=(
+        "The gradient of a lookup has only the rows that were looked up. Anything that touches the whole "
+        "table ends that saving."
+    ),
+    before=_CELL.format("table"),
+    after=_CELL.format("rows"),
+    limits=(
+        f"{MATTERS} The table needs 10,000 rows, or {_ROWS_THAT_ADAM_FEELS:,} where only the optimizer is "
+        "the cause."
+    ),
+    explains=("costly-layer", "small-batches"),
+    about_the_run=True,
+)

@@ -1,0 +1,94 @@
+"""Frozen layers compute the same features again in every epoch."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.costs import GraphCost, Layer, OpCost
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.rule import Rule
+
+_FEWEST_EPOCHS, _SHARE = 3, 0.6
+
+
+def _frozen_part(op: OpCost) -> Layer | None:
+    return next((layer for layer in op.layers if layer.is_frozen), None)
+
+
+def _passes_over_the_same_data(real: Recording, graph: GraphCost) -> int:
+    """0 where the inputs may differ from pass to pass."""
+    use = next((each for each in real.keras if each.name == graph.function), None)
+    pipelines = [
+        each for each in real.pipelines if each.read_by == (use.name if use else None) and not each.is_keras
+    ]
+    if (
+        graph.draws_before_frozen
+        or any(each.may_vary for each in pipelines)
+        or (use and not use.samples and not pipelines)
+    ):
+        return 0
+    return (
+        max(use.epochs // use.calls, 0 if real.run.complete else use.planned_epochs)
+        if use
+        else max((each.passes for each in pipelines), default=0)
+    )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    for graph in real.graphs:
+        frozen = [op for op in graph.ops if _frozen_part(op)]
+        seconds, epochs = sum(op.seconds for op in frozen), _passes_over_the_same_data(real, graph)
+        # A gradient through them means that something before them is trained, as in a GAN.
+        is_a_base = any(op.backward for op in graph.ops) and not any(op.backward for op in frozen)
+        if not (
+            is_a_base
+            and epochs >= _FEWEST_EPOCHS
+            and seconds >= _SHARE * graph.seconds
+            and matters(real, seconds)
+        ):
+            continue
+        parts = {part.name for op in frozen if (part := _frozen_part(op))}
+        name = f"`{parts.pop()}`" if len(parts) == 1 else "the frozen part of the model"
+        yield RULE.finding(
+            "warning",
+            graph.frozen_at or real.step_site,
+            cause=f"{name} is frozen, and still runs again in every epoch",
+            message=(
+                f"{name[0].upper()}{name[1:]} is not trained and gets the same inputs in each of {epochs} "
+                f"epochs, so it computes the same features each time. That is {seconds / graph.seconds:.0%} "
+                "of the model's computing."
+            ),
+            advice=(
+                "Compute its features once, with `features = base.predict(x)`, and fit a model of only the "
+                "layers after it on those. That rules out augmenting the inputs."
+            ),
+            seconds_lost=seconds * (1 - 1 / epochs),
+            function=graph.function,
+            estimated=True,
+        )
+
+
+_CELL = """
+base = keras.Sequential([keras.Input((32, 32, 3)), *(keras.layers.Conv2D(64, 3) for _ in range(3))])
+base.add(keras.layers.GlobalAveragePooling2D())
+base.trainable = False
+x, y, head = np.ones((128, 32, 32, 3), "float32"), np.ones((128, 1)), keras.layers.Dense(1)
+{}
+model.compile("sgd", "mse")
+model.fit(x, y, epochs=10, verbose=0)
+"""
+RULE = Rule(
+    "frozen-base",
+    check,
+    meaning="Freezing a base saves its gradients, but not its forward pass.",
+    before=_CELL.format("model = keras.Sequential([base, head])"),
+    after=_CELL.format("x, model = base.predict(x, verbose=0), keras.Sequential([head])"),
+    limits=(
+        f"It takes {_FEWEST_EPOCHS} epochs and 60% of the graph. {MATTERS} Inputs from Python, or through a "
+        "random stage or layer, may differ in each epoch, and are left alone."
+    ),
+    explains=("no-accelerator",),
+    about_the_run=True,
+)

@@ -1,0 +1,116 @@
+"""A function does so little that calling its graph costs more than running it eagerly."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.runs import preparing_seconds
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule, by_cost
+
+_FEWEST_SECONDS = 0.1
+# No call of a graph costs more, so a larger gap has another cause.
+_MOST_SECONDS_A_CALL = 0.005
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    yield from _called_once(evidence)
+    yield from _too_little_work(evidence)
+
+
+def _called_once(evidence: Evidence) -> Iterator[Finding]:
+    """Only ever a note: the one call may be a try-out of a step that will run thousands of times."""
+    real, eager = evidence.real, evidence.rehearsal("eager")
+    facts = real.function(real.step_owner)
+    if eager is None or facts is None or facts.origin != "user" or facts.stats.calls != 1:
+        return
+    lost = real.run.seconds - eager.run.seconds
+    if (
+        real.run.complete
+        and eager.run.complete
+        and min(lost, facts.preparing_seconds) >= max(WARN_FROM_SECONDS, real.run.seconds / 2)
+    ):
+        yield RULE.finding(
+            "note",
+            real.step_site,
+            cause=f"`{facts.name}` was called only once",
+            message=(
+                f"Building the graph of `{facts.name}` took {duration(facts.preparing_seconds)}, for a "
+                f"single call. Eagerly, the whole cell took {duration(eager.run.seconds)}."
+            ),
+            advice="If it is not called again, remove its `@tf.function`. Later calls do not pay this again.",
+            seconds_lost=min(lost, facts.preparing_seconds),
+            function=facts.name,
+        )
+
+
+def _too_little_work(evidence: Evidence) -> Iterator[Finding]:
+    real, eager, comparison = evidence.real, evidence.rehearsal("eager"), evidence.comparison("eager")
+    if (
+        eager is None
+        or comparison is None
+        or comparison.faster != "eager"
+        or comparison.agreement.status == "differ"
+    ):
+        return
+    slow, quick = real.run.steady_step_seconds or 0.0, eager.run.steady_step_seconds or 0.0
+    lost = (slow - quick) * (real.run.steps - 1)
+    split = real.run.steady_split
+    # Building graphs again and again is another matter than the cost of calling one.
+    if lost < _FEWEST_SECONDS or preparing_seconds(split) > lost / 2 or slow - quick > _MOST_SECONDS_A_CALL:
+        return
+    name = real.step_owner
+    if real.step_kind == "keras":
+        advice = "Use larger batches, or pass `steps_per_execution=32` to `compile`."
+    else:
+        advice = (
+            f"Move the loop into the `tf.function`, or give `{name}` larger batches. Otherwise remove its "
+            "`@tf.function`."
+        )
+    yield RULE.finding(
+        by_cost(lost),
+        real.step_site,
+        cause=f"`{name}` does too little work to repay the cost of calling a graph",
+        message=(
+            f"A step takes {duration(slow)} as a graph and {duration(quick)} eagerly. Calling a graph has a "
+            f"fixed cost, and `{name}` does too little to repay it."
+        ),
+        advice=advice,
+        seconds_lost=lost,
+        function=name,
+        estimated=True,
+    )
+
+
+RULE = Rule(
+    "graph-not-worth-it",
+    check,
+    meaning=(
+        "Every call of a `tf.function` spends a fraction of a millisecond matching its arguments. One or "
+        "two small ops take less."
+    ),
+    before="""
+@tf.function
+def add(a, b):
+    return a + b
+
+total, one = tf.constant(0.0), tf.constant(1.0)
+for _ in range(3000):
+    total = add(total, one)
+""",
+    after="""
+@tf.function
+def add_many(total, one):
+    for _ in tf.range(3000):
+        total += one
+    return total
+
+total = add_many(tf.constant(0.0), tf.constant(1.0))
+""",
+    limits=(
+        "It needs the rehearsal of `%%tfcompare`, judges by the steady step alone, and is a note below one "
+        "second lost. A costly graph that is built for a single call gets a note too."
+    ),
+    explains=("small-batches",),
+    about_the_run=True,
+)

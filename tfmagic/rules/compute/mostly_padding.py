@@ -1,0 +1,64 @@
+"""Sequences are padded far beyond the length of nearly all of them, and the model computes on the padding."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.rule import Rule
+
+_TIMES_TOO_LONG = 3
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    for use in real.keras:
+        graph, padding = next((each for each in real.graphs if each.function == use.name), None), use.padding
+        if graph is None or padding is None or padding.length < _TIMES_TOO_LONG * padding.enough:
+            continue
+        has_embedding = any("Embedding" in layer.type_name for op in graph.ops for layer in op.layers)
+        computing = sum(op.seconds for op in graph.ops if op.role == "model")
+        lost = computing * (1 - padding.enough / padding.length)
+        if not (has_embedding and matters(real, lost)):
+            continue
+        yield RULE.finding(
+            "warning",
+            padding.site or use.site,
+            cause="the model computes mostly on padding",
+            message=(
+                f"Every sequence is padded to {padding.length:,} tokens, though about 19 in 20 have at most "
+                f"{padding.enough:,}. The model works through the padding too, even where it is masked."
+            ),
+            advice=(
+                f"Cut the few long ones, with `maxlen={padding.enough}` in `pad_sequences`; they then lose "
+                "some of their tokens. Or keep them whole, and batch sequences of similar length with "
+                "`Dataset.bucket_by_sequence_length`."
+            ),
+            seconds_lost=lost,
+            function=use.name,
+            estimated=True,
+        )
+
+
+_CELL = """
+texts = [[1, 2, 3] * 10] * 1599 + [[1, 2, 3] * 300]
+x = keras.utils.pad_sequences(texts{})
+model = keras.Sequential([keras.layers.Embedding(4, 32), keras.layers.Conv1D(64, 5)])
+model.add(keras.layers.GlobalMaxPooling1D())
+model.compile("sgd", "mse")
+model.fit(x, np.ones((1600, 64)), verbose=0)
+"""
+RULE = Rule(
+    "mostly-padding",
+    check,
+    meaning="One very long text sets the length of all, and a padded position costs as much as a real one.",
+    before=_CELL.format(""),
+    after=_CELL.format(", maxlen=30"),
+    limits=(
+        "It needs a NumPy array of whole numbers, padded with zeros, that `fit`, `evaluate` or `predict` "
+        "gives to a model with an `Embedding`. Two thirds of the length must be padding in 95% of a sample "
+        f"of its rows. {MATTERS}"
+    ),
+    explains=("no-accelerator", "small-batches"),
+    about_the_run=True,
+)

@@ -1,0 +1,64 @@
+"""The loss works through one-hot labels for thousands of classes."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.rules.engine.costs import working_seconds
+from tfmagic.rules.engine.rule import Rule
+
+_SHARE_OF_THE_GRAPH, _SHARE_OF_THE_RUN, _FEWEST_SECONDS, _SHORTEST_STEP_SECONDS = 0.3, 0.15, 0.3, 0.002
+_MANY_CLASSES = 1_000
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    for graph in real.graphs:
+        ops, facts = [op for op in graph.ops if op.role == "loss"], real.function(graph.function)
+        seconds = sum(op.seconds for op in ops)
+        least = max(
+            _FEWEST_SECONDS,
+            _SHARE_OF_THE_GRAPH * graph.seconds,
+            _SHARE_OF_THE_RUN * working_seconds(real),
+            _SHORTEST_STEP_SECONDS * (facts.graph_runs if facts else 0),
+        )
+        dense = next((op for op in ops if op.type == "SoftmaxCrossEntropyWithLogits"), None)
+        # Regularizers count as the loss too.
+        is_the_cause = dense and (dense.width or 0) >= _MANY_CLASSES and dense.seconds >= 0.2 * seconds
+        if dense and is_the_cause and seconds >= least:
+            yield RULE.finding(
+                "warning",
+                dense.site or graph.site,
+                cause=f"the loss takes {seconds / graph.seconds:.0%} of the model's computing",
+                message=(
+                    f"`categorical_crossentropy` takes a row of {dense.width:,} numbers as each label. "
+                    "Making, copying and reading those rows is a large part of a step."
+                ),
+                advice=(
+                    "If the labels are one-hot, as from `to_categorical`, keep them as class numbers, and "
+                    "use `sparse_categorical_crossentropy`. It gives the same loss. Smoothed or mixed labels "
+                    "need the one that you have."
+                ),
+                function=graph.function,
+                estimated=True,
+            )
+
+
+_CELL = """
+words = np.arange(3_200).reshape(-1, 1)
+model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(12_000, "softmax")])
+model.compile("sgd", "{}")
+model.fit(words / 3_200, {}, batch_size=64, epochs=8, verbose=0)
+"""
+RULE = Rule(
+    "one-hot-labels",
+    check,
+    meaning="With thousands of classes, as in a language model, one-hot labels are nearly all zeros.",
+    before=_CELL.format("categorical_crossentropy", 'np.eye(3_200, 12_000, dtype="float32")'),
+    after=_CELL.format("sparse_categorical_crossentropy", "words"),
+    limits=(
+        "It warns from 1,000 classes, where that loss takes 0.3 s, 2 ms a step and 30% of the graph's time. "
+        "The labels themselves are not looked at, and no figure is given for the gain."
+    ),
+    explains=("small-batches",),
+)

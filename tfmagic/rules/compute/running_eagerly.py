@@ -1,0 +1,189 @@
+"""Steps run op by op, and would be clearly faster as a graph."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding, Severity
+from tfmagic.model.recording import Recording
+from tfmagic.model.site import Site
+from tfmagic.model.wording import duration, ratio
+from tfmagic.rules.engine.costs import seconds_starting_ops
+from tfmagic.rules.engine.hazards import FROZEN, SIDE_EFFECTS, missed_hazards
+from tfmagic.rules.engine.overlap import exposed
+from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule
+
+_FEWEST_STEPS, _FEWEST_SECONDS, _SMALLEST_SPEEDUP, _LARGE_SPEEDUP = 10, 0.25, 1.5, 5.0
+
+
+def _reason(evidence: Evidence) -> tuple[str | None, Site | None, str, str] | None:
+    """The function, the line, why it runs eagerly, and the advice."""
+    real = evidence.real
+    if real.forced_eager:
+        site = real.eager_switch or real.step_site
+        why = "`tf.config.run_functions_eagerly(True)` is switched on, so no `tf.function` uses its graph"
+        return (
+            real.step_owner,
+            site,
+            why,
+            "When you are done debugging, call `tf.config.run_functions_eagerly(False)`.",
+        )
+    if use := next((use for use in real.keras if use.run_eagerly and use.name == real.step_owner), None):
+        site = use.run_eagerly_at or use.site
+        return (
+            use.name,
+            site,
+            "the model was compiled with `run_eagerly=True`",
+            "Remove `run_eagerly=True` from `compile`.",
+        )
+    if real.inline_step:
+        return (
+            None,
+            real.inline_step,
+            "the training step is written directly in the loop, with no `@tf.function`",
+            "Move the lines from here to the update of the weights into a function, put `@tf.function` above "
+            "it, and call it in the loop. Let it return what you record or print, such as the loss.",
+        )
+    if real.eager.hot_functions:
+        names = " and ".join(f"`{site.function}`" for site in real.eager.hot_functions)
+        hot = real.eager.hot_functions[0]
+        return hot.function, hot, f"{names} runs without `@tf.function`", f"Put `@tf.function` above {names}."
+    if real.eager.hot_model:
+        model = real.eager.hot_model.name
+        advice = (
+            f"Wrap everything that `{model}` stands for in `tf.function(..., reduce_retracing=True)`, once "
+            "and before the loop, and call those here."
+            if real.eager.hot_model.varies
+            else f"Write `fast = tf.function({model}, reduce_retracing=True)` before the loop, and call "
+            "`fast` here."
+        )
+        return None, real.eager.hot_model.site, f"`{model}` is called directly, with no `tf.function`", advice
+    return None
+
+
+def _obstacle(evidence: Evidence) -> str | None:
+    """Why simply switching to a graph is not the answer."""
+    graph, comparison = evidence.rehearsal("graph"), evidence.comparison("graph")
+    if graph is None:
+        return None
+    if graph.failure:
+        where = f" at `{graph.failure.site.source}`" if graph.failure.site else ""
+        return f"As a graph it raises {graph.failure.type_name}{where}: move that line out of the function."
+    for _, hazard in missed_hazards(graph, *FROZEN, *SIDE_EFFECTS):
+        return f"In a graph, `{hazard.site.source}` would run only once: move it out of the function first."
+    if comparison and comparison.agreement.status == "differ":
+        return f"But its results change as a graph. {comparison.agreement.detail}"
+    return None
+
+
+def _is_mostly_starting_ops(real: Recording) -> bool:
+    starting = exposed(real, seconds_starting_ops(real), real.step_site)
+    return starting >= max(WARN_FROM_SECONDS, 0.5 * real.run.steady_split.total)
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    run, reason = evidence.real.run, _reason(evidence)
+    if run.mode != "eager" or reason is None or run.steps < _FEWEST_STEPS or run.steady_step_seconds is None:
+        return
+    function, site, why, advice = reason
+    is_switch = evidence.real.step_kind != "loop"
+    graph, comparison, obstacle = (
+        evidence.rehearsal("graph"),
+        evidence.comparison("graph"),
+        _obstacle(evidence),
+    )
+    message = f"Every op is started from Python, one at a time, because {why}."
+    cause = why
+    severity: Severity
+    if graph and comparison and comparison.speedup and graph.run.steady_step_seconds:
+        step = graph.run.steady_step_seconds
+        saved = (run.steady_step_seconds - step) * (run.steps - 1)
+        lost: float | None = max(
+            0.0, saved - max(0.0, (graph.run.first_step_seconds or 0) - (run.first_step_seconds or 0))
+        )
+        if comparison.faster != "graph" or comparison.speedup < _SMALLEST_SPEEDUP or saved < _FEWEST_SECONDS:
+            return
+        message += (
+            f" As a graph, a step took {duration(step)} in place of {duration(run.steady_step_seconds)}: "
+            f"{ratio(comparison.speedup)} as fast."
+        )
+        if not lost:
+            cause = f"a step is {ratio(comparison.speedup)} as slow as it could be, because {why}"
+        worth_the_edit = WARN_FROM_SECONDS if function is None else _FEWEST_SECONDS
+        # In a short trial, tracing eats a gain that the whole job would keep.
+        pays_later = saved >= WARN_FROM_SECONDS and comparison.speedup >= _LARGE_SPEEDUP
+        is_worth_it = is_switch or pays_later or (lost or 0) >= worth_the_edit
+        severity = "warning" if is_worth_it and not obstacle else "note"
+    elif evidence.real.eager.on_replicas and run.steady_split.total >= WARN_FROM_SECONDS:
+        lost, severity = None, "note" if obstacle else "warning"
+        message += " A MirroredStrategy also starts a thread for each replica in each such step."
+    elif run.steady_split.python >= max(WARN_FROM_SECONDS, 0.5 * run.steady_split.total):
+        # One line that fails in a graph does not make the cost of all the others unavoidable.
+        can_be_split = bool(graph and graph.failure) and _is_mostly_starting_ops(evidence.real)
+        lost, severity = None, "warning" if can_be_split or (is_switch and not obstacle) else "note"
+        cause = (
+            f"most of the time goes into starting ops one at a time, because {why}" if can_be_split else why
+        )
+        advice += "" if graph else " `%%tfcompare` measures the gain."
+    else:
+        return
+    yield RULE.finding(
+        severity,
+        site,
+        cause=cause,
+        message=message,
+        advice=f"{advice} {obstacle}" if obstacle else advice,
+        seconds_lost=lost or None,
+        function=function,
+        estimated=lost is not None,
+    )
+
+
+RULE = Rule(
+    "running-eagerly",
+    check,
+    meaning=(
+        "The step has no `@tf.function`, or a debugging switch (`run_eagerly=True`, "
+        "`tf.config.run_functions_eagerly(True)`) was left on. `%%tfcompare` rehearses the step as a graph, "
+        "checks its results and measures the gain."
+    ),
+    before="""
+weights = tf.Variable(tf.ones((8, 8)))
+
+def train_step(x):
+    with tf.GradientTape() as tape:
+        hidden = x
+        for _ in range(6):
+            hidden = tf.tanh(hidden @ weights)
+        loss = tf.reduce_mean(tf.square(hidden))
+    weights.assign_sub(0.01 * tape.gradient(loss, weights))
+
+for _ in range(1000):
+    train_step(tf.ones((4, 8)))
+""",
+    after="""
+weights = tf.Variable(tf.ones((8, 8)))
+
+@tf.function
+def train_step(x):
+    with tf.GradientTape() as tape:
+        hidden = x
+        for _ in range(6):
+            hidden = tf.tanh(hidden @ weights)
+        loss = tf.reduce_mean(tf.square(hidden))
+    weights.assign_sub(0.01 * tape.gradient(loss, weights))
+
+for _ in range(1000):
+    train_step(tf.ones((4, 8)))
+""",
+    limits=(
+        "Ops written directly in the loop are rehearsed only if they are a training step, with a "
+        "`tf.GradientTape`, or a call of a Keras model (from Python 3.11 on), and warn from a second lost. "
+        "It is a note where the graph would change the results, or gain under 5× and not repay its tracing. "
+        "Where a line fails in a graph, it warns only if starting ops takes a second and half of the steps. "
+        "Under a "
+        "MirroredStrategy with no rehearsal, it warns from a second of steps and gives no figure for the "
+        "gain."
+    ),
+    explains=("host-sync", "small-batches"),
+    about_the_run=True,
+)

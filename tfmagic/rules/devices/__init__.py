@@ -1,0 +1,1 @@
+"""Where the work runs, and who waits for whom."""

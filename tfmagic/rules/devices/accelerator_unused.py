@@ -1,0 +1,87 @@
+"""A GPU or TPU is there, and the work does not run on it."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.devices import HOSTED
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.rules.devices.heavy_computing import LARGE_PRODUCTS, does_model_work, heavy_computing
+from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule
+
+_CAUSES = {
+    "gpu-no-driver": "the GPU has no driver",
+    "gpu-hidden": "the GPU is hidden from TensorFlow",
+    "gpu-cpu-build": "this TensorFlow cannot use a GPU",
+    "gpu-libraries-missing": "TensorFlow does not see the GPU",
+    "gpu-idle": "it was not placed on the GPU",
+    "tpu-unsupported": "this TensorFlow cannot use a TPU",
+    "tpu-no-strategy": "no `TPUStrategy` is set up",
+    "tpu-variables-outside-scope": "its variables were created outside the strategy's scope",
+}
+# Nobody chooses these on a runtime whose accelerator they have switched on.
+_NEVER_MEANT = {
+    "gpu-cpu-build",
+    "gpu-libraries-missing",
+    *(code for code in _CAUSES if code.startswith("tpu")),
+}
+_SECOND_GPU_MATTERS_FROM_SECONDS = 30.0
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real, devices = evidence.real, evidence.real.devices
+    if devices is None or not does_model_work(real):
+        return
+    if devices.situation == "gpu-one-of-several" and real.run.seconds >= _SECOND_GPU_MATTERS_FROM_SECONDS:
+        yield RULE.finding(
+            "note", None, cause="only one GPU is in use", message=devices.headline, advice=devices.next_step
+        )
+    if devices.situation not in _CAUSES:
+        return
+    heavy = heavy_computing(real)
+    if heavy and heavy.function is None and any(each.used for each in devices.accelerators):
+        # The eager ops that took the time may be the very ones that ran on the accelerator.
+        heavy = None
+    is_surprise = (
+        devices.situation in _NEVER_MEANT
+        and devices.platform in HOSTED
+        and real.run.seconds >= WARN_FROM_SECONDS
+    )
+    yield RULE.finding(
+        "warning" if heavy or is_surprise else "note",
+        real.gpu_hidden_at
+        or (devices.cpu_request if devices.situation == "gpu-idle" else None)
+        or (heavy.site if heavy else None),
+        cause=f"work stayed on the CPU, because {_CAUSES[devices.situation]}",
+        message=f"{devices.headline} {heavy.sentence}" if heavy else devices.headline,
+        advice=devices.next_step,
+        function=heavy.function if heavy else None,
+    )
+
+
+RULE = Rule(
+    "accelerator-unused",
+    check,
+    meaning=(
+        "Attaching an accelerator is not enough. TensorFlow must be able to see it, "
+        "and it uses a TPU only under a `TPUStrategy`."
+    ),
+    before="""
+@tf.function
+def step(x):
+    return tf.tanh(x @ x @ x)
+
+with tf.device("/CPU:0"):
+    x = tf.random.normal((2500, 2500))
+    for _ in range(8):
+        x = step(x)
+""",
+    after=LARGE_PRODUCTS,
+    limits=(
+        "It warns for heavy computing, judged as for `no-accelerator`. On Colab and Kaggle it also warns "
+        "when a model runs for a second beside a TPU that it does not use or a GPU that it cannot use. "
+        "Otherwise it is a note, because small work can be faster on the CPU. An idle second GPU is a note, "
+        "from 30 s on."
+    ),
+    about_the_run=True,
+    needs="a GPU",
+)

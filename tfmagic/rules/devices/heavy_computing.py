@@ -1,0 +1,74 @@
+"""Tells whether a run does the kind and amount of computing that an accelerator speeds up."""
+
+from dataclasses import dataclass
+
+from tfmagic.model.devices import is_matrix_op
+from tfmagic.model.recording import Recording
+from tfmagic.model.site import Site
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.rule import WARN_FROM_SECONDS
+from tfmagic.rules.engine.steps import per_steady_step
+
+_FEWEST_STEPS, _SHARE = 3, 0.5
+# In processor seconds, which a busy machine does not stretch as it does the wall clock.
+_HEAVY_STEP, _MIDDLING_STEP, _LONG_RUN = 0.25, 0.03, 30.0
+# Below these, a GPU spends longer starting each op than computing it.
+_SMALLEST_MATRIX, _SHORTEST_EAGER_OP = 50_000, 0.0001
+
+LARGE_PRODUCTS = """
+@tf.function
+def step(x):
+    return tf.tanh(x @ x @ x)
+
+x = tf.random.normal((3000, 3000))
+for _ in range(8):
+    x = step(x)
+"""
+
+
+@dataclass(frozen=True)
+class HeavyComputing:
+    function: str | None
+    """None for eager ops."""
+    site: Site | None
+    sentence: str
+
+
+def does_model_work(real: Recording) -> bool:
+    """Whether an accelerator is worth a thought at all."""
+    graphs = [facts.graph for facts in real.functions if facts.graph_runs]
+    op_types = real.eager.op_types.union(*(graph.op_types for graph in graphs))
+    return any(map(is_matrix_op, op_types)) or any(graph.trainable_variables for graph in graphs)
+
+
+def heavy_computing(real: Recording, *, or_middling: bool = False) -> HeavyComputing | None:
+    """The steady computing on the CPU that dominates the steps, if it is of a kind that a GPU speeds up."""
+    run, devices = real.run, real.devices
+    seconds = run.steady_split.execute + (run.split.sync if real.asynchronous else 0.0)
+    working = run.seconds - real.input.closing_seconds
+    fewest = _SHARE * (run.steady_split.total - real.input.steady_closing_seconds)
+    if (
+        devices is None
+        or run.steps < _FEWEST_STEPS
+        or seconds < max(0.0 if or_middling else WARN_FROM_SECONDS, fewest, 1e-9)
+    ):
+        return None
+    share = min(1.0, seconds / run.seconds)
+    cpu_seconds = min(1.0, seconds / working) * devices.cpu_seconds
+    if per_steady_step(real, cpu_seconds) < (
+        _MIDDLING_STEP if or_middling or cpu_seconds >= _LONG_RUN else _HEAVY_STEP
+    ):
+        return None
+    each_step = duration(per_steady_step(real, seconds)) + (
+        " (estimated)" if "execute" in run.estimates else ""
+    )
+    sentence = f"Each step spends {each_step} computing, which adds up to {share:.0%} of the time."
+    if run.mode == "eager":
+        has_large_ops = cpu_seconds >= _SHORTEST_EAGER_OP * real.eager.ops
+        suits_gpu = has_large_ops and any(map(is_matrix_op, real.eager.op_types))
+        return HeavyComputing(None, real.step_site, sentence) if suits_gpu else None
+    busiest = max(real.functions, key=lambda each: each.stats.seconds - each.preparing_seconds, default=None)
+    matrices = {placement.function: placement.largest_matrix for placement in devices.placements}
+    if busiest is None or matrices.get(busiest.name, 0) < _SMALLEST_MATRIX:
+        return None
+    return HeavyComputing(busiest.name, busiest.call_site or real.step_site, sentence)

@@ -1,0 +1,85 @@
+"""Python reads a tensor's value on every step, and waits for it."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording, TimedSite
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.rule import GENERAL, Rule, by_cost
+from tfmagic.rules.engine.steps import steady_share
+
+_FEWEST_SECONDS, _WAITING_SHARE, _COPYING_SHARE = 0.2, 0.25, 0.5
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    read = next((each for each in real.eager.syncs if _is_users_read_on_most_steps(real, each)), None)
+    if read is None:
+        return
+    steady = real.run.steady_split
+    waited = min(read.seconds, steady.sync)
+    # The device's work must be done anyway. Lost is only the host's work that could have overlapped it.
+    lost = min(waited, steady.python + steady.input) if real.asynchronous else waited
+    least_share = _WAITING_SHARE if real.asynchronous else _COPYING_SHARE
+    if lost < _FEWEST_SECONDS or steady_share(real, lost) < least_share:
+        return
+    each = duration(read.seconds / read.count)
+    if real.asynchronous:
+        cause = "Python waits for the device's result on every step"
+        message = (
+            f"This line waited {read.count:,} times for a tensor's value, {each} each. Python cannot prepare "
+            f"the next step while it waits, which costs up to {duration(lost)}."
+        )
+        advice = "Keep the value as a tensor, and read or print it every hundredth step or after the loop."
+    else:
+        cause = "a large tensor is copied to NumPy on every step"
+        message = f"This line copied a tensor to NumPy {read.count:,} times, for {each} each."
+        advice = "Slice or reduce the tensor with TensorFlow ops first, and read only what you need."
+    yield RULE.finding(
+        by_cost(lost),
+        read.site,
+        cause=cause,
+        message=message,
+        advice=advice,
+        seconds_lost=lost,
+        function=real.step_owner,
+        estimated=real.asynchronous,
+    )
+
+
+def _is_users_read_on_most_steps(real: Recording, read: TimedSite) -> bool:
+    # At the line of a Keras call, it is Keras that reads: for its progress bar, or to return its results.
+    is_users = read.site is not None and all(use.site != read.site for use in real.keras)
+    return is_users and read.count >= real.run.steps / 2
+
+
+RULE = Rule(
+    "host-sync",
+    check,
+    meaning=(
+        "A GPU works while Python goes on. `.numpy()`, `float()` and `print` make Python wait for the "
+        "result, so the two take turns. On a CPU there is no wait, but `.numpy()` copies the whole tensor."
+    ),
+    before="""
+field = tf.ones((4000, 4000))
+corners = []
+for index in range(40):
+    scale = tf.divide(index, tf.constant(40.0))
+    corners.append(scale.numpy() * field.numpy()[0, 0])
+""",
+    after="""
+field = tf.ones((4000, 4000))
+corners = []
+for index in range(40):
+    scale = tf.divide(index, tf.constant(40.0))
+    corners.append((scale * field[0, 0]).numpy())
+""",
+    limits=(
+        "It needs a slow read on at least half of the steps, and is a note below one second lost. With a "
+        "GPU, the loss is an upper estimate: the smaller of the wait and the host's own work. Keras's own "
+        "reads are not blamed, and `np.asarray` of a CPU tensor is not seen."
+    ),
+    explains=GENERAL,
+    about_the_run=True,
+)

@@ -1,0 +1,48 @@
+"""A model runs on the CPU because there is nothing else."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.rules.devices.heavy_computing import LARGE_PRODUCTS, heavy_computing
+from tfmagic.rules.engine.rule import Rule
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real, devices = evidence.real, evidence.real.devices
+    if devices is None or devices.situation != "no-accelerator":
+        return
+    if heavy := heavy_computing(real):
+        what = f"`{heavy.function}`" if heavy.function else "each step"
+        yield RULE.finding(
+            "warning",
+            heavy.site,
+            cause=f"{what} does heavy computing on the CPU, because TensorFlow has no GPU here",
+            message=f"{devices.headline} {heavy.sentence} Work of this kind is usually much faster on a GPU.",
+            advice=devices.next_step,
+            function=heavy.function,
+        )
+    elif middling := heavy_computing(real, or_middling=True):
+        yield RULE.finding(
+            "note",
+            None,
+            cause="TensorFlow has no GPU here",
+            message=f"{devices.headline} {middling.sentence} A GPU would probably shorten that.",
+            advice=devices.next_step,
+        )
+
+
+RULE = Rule(
+    "no-accelerator",
+    check,
+    meaning="Colab and Kaggle start without a GPU, and TensorFlow then runs on the CPU without complaint.",
+    before=LARGE_PRODUCTS,
+    after="\n# The same cell, once a GPU is switched on." + LARGE_PRODUCTS,
+    limits=(
+        "It is a note when large matrix ops take half of each steady step, and 30 ms of processor time. It "
+        "warns when each step takes 250 ms, or once they add up to 30 s. It gives no time lost, because no "
+        "GPU is there to measure."
+    ),
+    about_the_run=True,
+    needs="a machine whose GPU can be switched on and off",
+)

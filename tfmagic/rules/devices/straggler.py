@@ -1,0 +1,110 @@
+"""Workers train in step, so the slowest sets the pace of all. Only their reports together can show which."""
+
+from collections.abc import Iterator, Sequence
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.places import Place, every_place, is_import
+from tfmagic.model.runs import Run
+from tfmagic.model.site import Site
+from tfmagic.model.wording import duration
+from tfmagic.model.workers import Worker
+from tfmagic.rules.engine.rule import Rule
+
+_FEWEST_STEPS, _FEWEST_SECONDS, _SHARE = 5, 0.3, 0.25
+_NOT_THE_CAUSE = ("execute", "trace", "optimize", "compile", "gc", "tfmagic")
+_HOLDING_UP_STEPS = ("input-bound", "python-bound", "slow-line", "slow-callback", "repeated-input-work")
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    devices, run = evidence.real.devices, evidence.real.run
+    if devices and devices.task and run.steps >= _FEWEST_STEPS:
+        yield RULE.finding(
+            "note",
+            evidence.real.step_site,
+            cause="its steps may include waiting for other workers",
+            message=(
+                f"This is {devices.task.name}, one of {devices.task.workers} workers. Its wait for the "
+                "others looks like computing, so one report cannot tell who sets the pace."
+            ),
+            advice="Save each worker's report as .json, and run `tfmagic --merge` on all of them.",
+        )
+
+
+def waiting_seconds(runs: Sequence[Run]) -> list[float]:
+    """All compute the same, so what a worker spends in TensorFlow beyond the least is spent waiting."""
+    inside = [(run.steady_split.execute + run.steady_split.sync) / max(1, run.steps - 1) for run in runs]
+    return [(each - min(inside)) * max(0, run.steps - 1) for each, run in zip(inside, runs, strict=True)]
+
+
+def among(workers: Sequence[Worker], slowest: Worker, its_findings: Sequence[Finding]) -> Finding | None:
+    idlest = max(workers, key=lambda each: each.waiting_seconds)
+    waited, run = idlest.waiting_seconds, idlest.run
+    if run.steps < _FEWEST_STEPS or waited < max(_FEWEST_SECONDS, _SHARE * run.steady_split.total):
+        return None
+    alarms = [each for each in its_findings if each.is_alarm and each.seconds_lost]
+    why = next((each for each in alarms if each.code in _HOLDING_UP_STEPS), next(iter(alarms), None))
+    message = (
+        f"{idlest.name} waits about {duration(waited / (run.steps - 1))} of each step for {slowest.name}, "
+        f"which is {waited / run.steady_split.total:.0%} of its time."
+    )
+    if why and why.line is not None:
+        site: Site | None = Site(why.file or "", why.line, why.source or "", why.place or "")
+    else:
+        site = _line_that_differs(slowest.run, run)
+    return RULE.finding(
+        "warning",
+        site,
+        cause=f"{slowest.name} keeps the other workers waiting",
+        message=message + (f" On {slowest.name}, {why.cause}." if why else ""),
+        advice=why.advice if why else f"Give {slowest.name} no more to do between steps than the others.",
+        seconds_lost=waited,
+        estimated=True,
+    )
+
+
+def _line_that_differs(slow: Run, other: Run) -> Site | None:
+    """Where the slow worker spent most time that the other did not, leaving out what is paid once."""
+    if slow.account is None or other.account is None:
+        return None
+    theirs = {_path(place): place.node.seconds for place in every_place(other.account)}
+    places = [
+        place
+        for place in every_place(slow.account)
+        if not place.node.children
+        and not any(each.kind in _NOT_THE_CAUSE or is_import(each) for each in place.nodes)
+    ]
+    place = max(places, key=lambda each: each.node.seconds - theirs.get(_path(each), 0.0), default=None)
+    node = place.site if place else None
+    return Site("", node.line, node.source or "", node.place or "") if node and node.line else None
+
+
+def _path(place: Place) -> tuple[str, ...]:
+    return tuple(node.name for node in place.nodes)
+
+
+_JOB = """
+strategy = tf.distribute.MultiWorkerMirroredStrategy()
+step = tf.function(lambda x: strategy.reduce("sum", strategy.run(tf.square, (x,)), axis=None))
+for index in range(200):
+    step(tf.constant(1.0))
+    if strategy.cluster_resolver.task_id == 0{}:
+        np.savetxt("log.txt", np.ones((300, 300)))
+"""
+RULE = Rule(
+    "straggler",
+    check,
+    meaning=(
+        "Under `MultiWorkerMirroredStrategy`, each step ends when the slowest worker has done its part. A "
+        "single worker's report gets a note; `tfmagic --merge` on all of them names the slow one."
+    ),
+    before=_JOB.format(""),
+    after=_JOB.format(" and index == 199"),
+    limits=(
+        "It warns when a worker waits for a quarter of its steps' time, and 0.3 s in all. The wait is "
+        "estimated from how much longer a worker is inside TensorFlow than the others. So it finds one "
+        "that is late through its input or its Python, but not one that computes more slowly, nor workers "
+        "that are late in turns."
+    ),
+    needs="two workers, and their reports merged",
+)

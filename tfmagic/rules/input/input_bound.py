@@ -1,0 +1,263 @@
+"""Steps spend most of their time waiting for the next batch."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.costs import LineCost
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.costs import matters
+from tfmagic.rules.engine.line_cures import about_a_line, cure_for_a_line
+from tfmagic.rules.engine.overlap import exposed, idle_remark
+from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule
+from tfmagic.rules.engine.steps import per_steady_step, steady_share, without_a_stall
+from tfmagic.rules.input.slow_input import SlowStage, restarts_for_each_step, slow_stage
+
+_SHARE, _FEWEST_SECONDS, _SHORTEST_WAIT_SECONDS = 0.4, 0.3, 0.002
+_ELEMENTS_PER_STEP_THAT_SUGGEST_BATCHING = 8
+_SHARE_OF_THE_WAIT = 0.3
+_ONLY_LESS_WORK = (
+    "The pipeline already works ahead and in parallel, so give it less to do: prepare the data once, such as "
+    "by saving the images at the size that the model takes"
+)
+_CUT_WINDOWS = (
+    "`.window` makes a dataset of each window, so cut them from one tensor: batch `Dataset.range(n)`, and "
+    "`tf.gather` the rows of each batch"
+)
+_PREFETCH = "end the pipeline with `.prefetch(tf.data.AUTOTUNE)`"
+
+
+def _for_python(real: Recording, source: str, slow: SlowStage | None, line: LineCost | None) -> list[str]:
+    cure = cure_for_a_line(line) if line else None
+    first = [cure] if cure else []
+    if source == "python":
+        return [
+            *first,
+            "Prepare the batches once before the loop, or in the background: "
+            "`tf.data.Dataset.from_generator(...).prefetch(tf.data.AUTOTUNE)` hides as much of the wait as "
+            "a step lasts.",
+        ]
+    if not real.python_source_calls:
+        return []
+    if real.python_source_calls > _ELEMENTS_PER_STEP_THAT_SUGGEST_BATCHING * real.run.steps:
+        calls = f"The pipeline called into Python {real.python_source_calls:,} times, once for each example."
+        if slow and slow.stage.method == "map":
+            mapped = f"Write `{slow.stage.function}` with TensorFlow ops, or give it whole batches."
+            return [*first, calls, mapped, _for_tf_data(real, slow)]
+        return [*first, calls, "Use `tf.data.Dataset.from_tensor_slices`, or yield whole batches."]
+    if any(use.has_loader for use in real.keras):
+        return first or [
+            "Do the slow part of `__getitem__` once, before training. If it reads files, load several "
+            "batches at once: call `super().__init__(workers=4)` in your class's `__init__` (in Keras 2, "
+            "pass `workers=4` to `fit`)."
+        ]
+    return [*first, _for_tf_data(real, slow)]
+
+
+def _for_a_stage(slow: SlowStage) -> list[str]:
+    stage, has_prefetch = slow.stage, slow.pipeline.has("prefetch")
+    if slow.pipeline.has("window") and stage.method in ("window", "flat_map"):
+        return [_CUT_WINDOWS]
+    cures = []
+    if stage.method in ("map", "interleave") and not stage.parallel:
+        cures.append(f"give `.{stage.name}` `num_parallel_calls=tf.data.AUTOTUNE`")
+    elif stage.method == "flat_map":
+        cures.append("use `.interleave(..., num_parallel_calls=tf.data.AUTOTUNE)` in place of `.flat_map`")
+    elif stage.method == "filter":
+        cures.append(
+            "pick out the elements once, such as with a mask on the arrays, and make the dataset of those"
+        )
+    elif stage.method == "shuffle":
+        is_late = any(each.function for each in slow.pipeline.stages[: slow.pipeline.stages.index(stage)])
+        cures.append(
+            "shuffle before the costly stages, while the elements are small"
+            if is_late
+            else ("use a smaller shuffle buffer, which each pass has to fill before its first element")
+        )
+    later = slow.pipeline.stages[slow.pipeline.stages.index(stage) + 1 :]
+    if stage.function and (
+        dropping := next((each for each in later if each.method in ("filter", "skip")), None)
+    ):
+        cures.append(f"drop elements with `.{dropping.name}` before `.{stage.name}` works on them")
+    elif slow.pipeline.leaves_unused(stage):
+        cures.append(
+            f"put `.shuffle` before `.{stage.name}`, which now works on the whole buffer before the first "
+            "batch comes"
+        )
+    moving = f", and move {slow.what_to_move}" if slow.what_to_move else ""
+    # A stream that never ends would never finish filling a cache.
+    ends = stage.size is not None or slow.pipeline.passes > 1
+    if (
+        slow.repeats > 1
+        and ends
+        and slow.pipeline_runs_python
+        and not (stage.cached or stage.random or stage.follows_random)
+    ):
+        cures.append(
+            f"if `{stage.function or stage.method}` draws no random numbers, add `.cache()` after it{moving}"
+        )
+    if (
+        stage.random
+        and not stage.follows_random
+        and ends
+        and stage.unbatched
+        and any("Decode" in each for each in stage.op_types)
+    ):
+        cures.append(
+            f"split `{stage.function}` in two, with a `.cache()` between the decoding and the random "
+            f"part{moving}"
+        )
+    return cures if has_prefetch else [*cures, _PREFETCH]
+
+
+def _for_any_pipeline(real: Recording) -> list[str]:
+    pipeline = max(real.pipelines, key=lambda each: each.seconds, default=None)
+    maps = [each for each in (pipeline.stages if pipeline else ()) if each.method == "map"]
+    if pipeline and pipeline.is_keras:
+        return ["do the slow part of making a batch once, before training"]
+    cures = {
+        _CUT_WINDOWS: pipeline and pipeline.has("window"),
+        "give slow `.map(...)` calls `num_parallel_calls=tf.data.AUTOTUNE`": any(
+            not each.parallel for each in maps
+        ),
+        "add `.cache()` after work that is the same in every epoch": not (pipeline and pipeline.has("cache")),
+        _PREFETCH: not (pipeline and pipeline.has("prefetch")),
+    }
+    return [cure for cure, is_missing in cures.items() if is_missing]
+
+
+def _for_tf_data(real: Recording, slow: SlowStage | None) -> str:
+    cures = "; ".join(_for_a_stage(slow) if slow else _for_any_pipeline(real)) or _ONLY_LESS_WORK
+    return f"{cures[0].upper()}{cures[1:]}."
+
+
+def _advice(real: Recording, source: str, slow: SlowStage | None, line: LineCost | None) -> str:
+    if source != "python" and restarts_for_each_step(real):
+        skips = ", and `.skip` makes all earlier elements again" * bool(slow and slow.pipeline.has("skip"))
+        return (
+            f"The pipeline was started {real.input.passes:,} times, for just one batch each time{skips}. "
+            "Build the dataset once, before the loop, with `batches = iter(dataset.repeat())`, and take "
+            "`next(batches)` in each step."
+        )
+    return " ".join(_for_python(real, source, slow, line)) or _for_tf_data(real, slow)
+
+
+def _in_the_steps(real: Recording) -> tuple[float, str] | None:
+    """The seconds lost, and the sentence that says so."""
+    waited = without_a_stall(real, "input", real.run.steady_split.input) + real.input.restart_seconds
+    lost = exposed(real, waited, next((each.site for each in real.input.waits), None))
+    share, each = steady_share(real, waited), per_steady_step(real, waited)
+    is_hidden = lost < waited and steady_share(real, lost) < _SHARE / 2
+    if not is_hidden and share >= _SHARE and lost >= _FEWEST_SECONDS and each >= _SHORTEST_WAIT_SECONDS:
+        return lost, (
+            f"Each step waits {duration(each)} for its batch, which is {share:.0%} of its time. A faster "
+            "model or a GPU would not shorten that."
+        ) + idle_remark(real, waited, lost)
+    return None
+
+
+def _in_a_stage(real: Recording, slow: SlowStage | None) -> tuple[float, str] | None:
+    """With no steps to judge by, a stage is at fault only if it could work in parallel, or work less."""
+    if slow is None or slow.seconds < WARN_FROM_SECONDS or not matters(real, slow.seconds):
+        return None
+    is_serial = slow.stage.function and not (slow.stage.parallel or slow.stage.cached)
+    if not (is_serial or slow.pipeline.leaves_unused(slow.stage)):
+        return None
+    return slow.seconds, f"The code waited {duration(max(slow.seconds, slow.pipeline.seconds))} for its data."
+
+
+def _waiting(real: Recording, slow: SlowStage | None) -> tuple[float, str] | None:
+    # A wait in the steps may overlap a device's work, which only the steps can tell.
+    has_overlap = real.asynchronous and real.run.steps >= 2
+    steps, stage = _in_the_steps(real), None if has_overlap else _in_a_stage(real, slow)
+    # Most of the waiting may be outside the steps, as in validation.
+    return stage if stage and (not steps or stage[0] >= 2 * steps[0]) else steps
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real, slow = evidence.real, slow_stage(evidence.real)
+    if (waiting := _waiting(real, slow)) is None:
+        return
+    (waited, message), wait = waiting, next(iter(real.input.waits), None)
+    lines = (each for each in real.lines if each.within == "input")
+    line = next((each for each in lines if each.seconds >= _SHARE_OF_THE_WAIT * waited), None)
+    cause = "the steps wait for their input"
+    if line:
+        message += f" {about_a_line(line, 'Of all the waiting')}"
+        cause += f", which `{line.site.function}` makes" if line.site.function else ""
+    elif slow:
+        each = f", which takes {duration(slow.each)} for each element" if slow.each else ""
+        message += f" Most of that is {slow.written}{each}."
+        cause += f", mostly for {slow.written}"
+    # The first pass fills a cache, which is the cure and no fault.
+    fills_a_cache = (
+        slow is not None and slow.stage.cached and (slow.stage.parallel or slow.pipeline.passes > 1)
+    )
+    advice = _advice(real, wait.name if wait else "tf.data", slow, line)
+    is_minor = advice.startswith(_ONLY_LESS_WORK) and waited < WARN_FROM_SECONDS
+    # The work of windows is spread over several stages, and tf.data's model misses much of it.
+    stages = (stage for each in real.pipelines if each.has("window") for stage in each.stages)
+    windows = next((each.site for each in stages if each.method == "flat_map"), None)
+    yield RULE.finding(
+        "note" if fills_a_cache or is_minor else "warning",
+        (line and line.site)
+        or (slow and slow.stage.site)
+        or windows
+        or (wait and wait.site)
+        or real.step_site,
+        cause=cause,
+        message=message + " Only the first pass pays this, as the cache keeps the results." * fills_a_cache,
+        advice=advice,
+        seconds_lost=waited,
+        function=real.step_owner,
+        estimated=real.asynchronous or ("input" in real.run.estimates and real.step_kind == "keras"),
+    )
+
+
+RULE = Rule(
+    "input-bound",
+    check,
+    meaning="The model is idle while tf.data, a `PyDataset` or a Python generator makes the next batch.",
+    before="""
+import time
+
+def load(index):
+    time.sleep(0.02)  # stands in for reading a file
+    return np.float32(index)
+
+data = tf.data.Dataset.range(8).map(lambda i: tf.numpy_function(load, [i], tf.float32))
+step = tf.function(lambda x: x * x)
+for epoch in range(6):
+    for batch in data:
+        step(batch)
+""",
+    after="""
+import time
+
+def load(index):
+    time.sleep(0.02)  # stands in for reading a file
+    return np.float32(index)
+
+data = tf.data.Dataset.range(8).map(lambda i: tf.numpy_function(load, [i], tf.float32)).cache()
+step = tf.function(lambda x: x * x)
+for epoch in range(6):
+    for batch in data:
+        step(batch)
+""",
+    limits=(
+        "It warns when steps wait for 40% of their time, at least 2 ms each and 0.3 s in all. Before "
+        "Python 3.12, a plain Python iterator is timed only in a `for` loop or comprehension at the top "
+        "level of the cell. Stages are told apart from TensorFlow 2.16 on, while tf.data autotunes. "
+        "On a GPU, a wait counts only as far as the GPU is estimated to stand idle meanwhile."
+    ),
+    explains=(
+        "graph-not-worth-it",
+        "python-bound",
+        "host-sync",
+        "slow-line",
+        "small-batches",
+        "slow-validation",
+    ),
+    about_the_run=True,
+)

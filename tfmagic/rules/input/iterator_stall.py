@@ -1,0 +1,56 @@
+"""The end of a tf.data iterator waits for its background threads."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.rule import Rule
+
+_FEWEST_SECONDS, _SHARE = 1.0, 0.1
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real, lost = evidence.real, evidence.real.input.closing_seconds
+    if lost >= max(_FEWEST_SECONDS, _SHARE * real.run.seconds):
+        pipeline = max(real.pipelines, key=lambda each: each.passes, default=None)
+        arrays = (
+            "Pass the arrays as a `tf.data.Dataset`, and turn" if pipeline and pipeline.is_keras else "Turn"
+        )
+        yield RULE.finding(
+            "note",
+            pipeline.site if pipeline else None,
+            cause="TensorFlow waited for tf.data's threads to stop",
+            message=(
+                f"At the end of a pass over the data, TensorFlow waited {duration(lost)} in all for "
+                "tf.data's autotuner to wake up and stop. That is no wait for a batch, and happens by "
+                "chance on a busy machine."
+            ),
+            advice=(
+                f"{arrays} autotuning off: `options = tf.data.Options()`, `options.autotune.enabled = "
+                "False`, `dataset = dataset.with_options(options)`."
+            ),
+            seconds_lost=lost,
+        )
+
+
+_CELL = """
+data = tf.data.Dataset.range(1000).map(lambda x: x + 1).batch(10)
+{}for epoch in range(100):
+    for batch in data:
+        pass
+"""
+RULE = Rule(
+    "iterator-stall",
+    check,
+    meaning=(
+        "tf.data's autotuner can miss the signal to stop, and then sleeps for up to as long as the pass took."
+    ),
+    before=_CELL.format(""),
+    after=_CELL.format(
+        "options = tf.data.Options()\noptions.autotune.enabled = False\ndata = data.with_options(options)\n"
+    ),
+    limits="It is always a note, from 1 s and a tenth of the run.",
+    about_the_run=True,
+    needs="a machine whose cores are all busy, and bad luck",
+)

@@ -1,0 +1,100 @@
+"""Work is started once for each example, where once for each batch would do."""
+
+import itertools
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.input.slow_input import slow_stage
+
+_MANY_READS, _SHORT_READ_SECONDS = 2000, 0.002
+
+
+def _mapped(real: Recording) -> Iterator[Finding]:
+    slow = slow_stage(real)
+    if slow is None or not slow.is_for_each_element or not matters(real, slow.pipeline.seconds):
+        return
+    name = slow.stage.function or "the function"
+    parses = any("Parse" in each for each in slow.stage.op_types)
+    how = "Use `tf.io.parse_example` in it" if parses else "Check that its axes still mean the same"
+    yield RULE.finding(
+        "warning",
+        slow.stage.site or slow.pipeline.site,
+        cause=f"`{name}` is called once for each example, not for each batch",
+        message=(
+            f"`.{slow.stage.name}` comes before the batching, so `{name}` is started for every example, for "
+            f"{duration(slow.each)} each. Starting it costs more than its work does."
+        ),
+        advice=(
+            f"Call `.batch(...)` before `.{slow.stage.name}`, so that it works on a whole batch at once. "
+            f"{how}."
+        ),
+        seconds_lost=slow.seconds,
+        function=name,
+        estimated=True,
+    )
+
+
+def _walked(real: Recording) -> Iterator[Finding]:
+    for pipeline in real.pipelines:
+        is_single = pipeline.batch_size is None and not pipeline.has(
+            "group_by_window", "flat_map", "interleave"
+        )
+        is_brief = pipeline.reads >= _MANY_READS and pipeline.seconds <= _SHORT_READ_SECONDS * pipeline.reads
+        if is_single and is_brief and matters(real, pipeline.seconds):
+            yield RULE.finding(
+                "warning",
+                pipeline.site,
+                cause="a dataset is read one element at a time",
+                message=(
+                    f"Python fetched {pipeline.reads:,} single elements, for "
+                    f"{duration(pipeline.seconds / pipeline.reads)} each. A whole batch is fetched about as "
+                    "fast."
+                ),
+                advice=(
+                    "Loop over `.batch(4096)` of the dataset, and handle each batch with NumPy or "
+                    "TensorFlow ops."
+                ),
+                seconds_lost=pipeline.seconds,
+            )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    return itertools.islice(itertools.chain(_mapped(evidence.real), _walked(evidence.real)), 1)
+
+
+_CELL = """
+def scale(row):
+    return tf.clip_by_value(tf.math.log1p(row) - 1.0, -3.0, 3.0)
+
+rows = tf.data.Dataset.from_tensor_slices(np.ones((80_000, 8), "float32"))
+step = tf.function(lambda x: x * x)
+for batch in rows.{}:
+    step(batch)
+"""
+RULE = Rule(
+    "per-element-work",
+    check,
+    meaning=(
+        "Starting a mapped function, or fetching from a dataset in Python, has a fixed cost. For a row of "
+        "numbers, that is far more than the work itself."
+    ),
+    before=_CELL.format("map(scale).batch(2000)"),
+    after=_CELL.format("batch(2000).map(scale)"),
+    limits=(
+        f"{MATTERS} It takes 2,000 small elements. Decoding, file reads and padded batches are left alone."
+    ),
+    explains=(
+        "input-bound",
+        "graph-not-worth-it",
+        "python-bound",
+        "host-sync",
+        "slow-line",
+        "running-eagerly",
+    ),
+    about_the_run=True,
+)

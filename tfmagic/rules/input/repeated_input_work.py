@@ -1,0 +1,95 @@
+"""A stage of tf.data does the same work on the same data again and again."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import duration, size, times
+from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.input.slow_input import SlowStage, slow_stage
+
+_LARGEST_CACHE_IN_MEMORY = 2_000_000_000
+
+
+def _where_to_cache(slow: SlowStage) -> str:
+    stage, stages = slow.stage, slow.pipeline.stages
+    later = stages[stages.index(stage) + 1 :]
+    held = stage.element_bytes * (stage.size or stage.elements / slow.repeats)
+    cache = '.cache("some/file")' if held > _LARGEST_CACHE_IN_MEMORY else ".cache()"
+    advice = f"Add `{cache}` right after {slow.written}"
+    if changing := next(
+        (each for each in later if each.function and (each.random or each.follows_random)), None
+    ):
+        advice += f", and before `.{changing.name}`, which is random"
+    advice += f". It will hold about {size(held)}." if held else "."
+    if stage.is_a_loaders and stage.follows_shuffle:
+        return f"{advice} A cache keeps the first epoch's order, so add `.shuffle(100)` behind it."
+    return f"{advice} Move {slow.what_to_move}." if slow.what_to_move else advice
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    slow = slow_stage(evidence.real)
+    if slow is None or not slow.is_repeated or not matters(evidence.real, slow.seconds):
+        return
+    name = slow.stage.function or slow.stage.method
+    if slow.rebuilt:
+        why = f"{slow.rebuilt} pipelines were built around the same files"
+        advice = (
+            f"Run `{name}` over all of the files once, before the loop, keep the results as arrays, and "
+            "build each dataset from those. A `.cache()` belongs to one dataset, and is lost when that is "
+            "built again."
+        )
+    else:
+        why, advice = "each pass over the data does it all again", _where_to_cache(slow)
+    cost = f"needs a core for {duration(slow.each)} each time, and " if slow.each else ""
+    yield RULE.finding(
+        "warning",
+        slow.stage.site or slow.pipeline.site,
+        cause=f"`{name}` does the same work on the same data again and again",
+        message=(
+            f"`{name}` {cost}always gives the same result for an element. It runs about "
+            f"{times(max(2, round(slow.repeats)))} for each, because {why}."
+        ),
+        advice=advice,
+        seconds_lost=slow.seconds * (1 - 1 / slow.repeats),
+        function=name,
+        estimated=True,
+    )
+
+
+_CELL = """
+def prepare(index):
+    grid = tf.fill((600, 600), tf.cast(index, tf.float32))
+    return tf.reduce_mean(tf.sort(tf.sin(grid + tf.range(600.0))), axis=0)
+
+data = tf.data.Dataset.range(12).map(prepare){}.batch(4)
+step = tf.function(lambda x: x * x)
+for epoch in range(36):
+    for batch in data:
+        step(batch)
+"""
+RULE = Rule(
+    "repeated-input-work",
+    check,
+    meaning=(
+        "A `tf.data` pipeline runs anew in every epoch. Decoding and resizing give the same each time, so "
+        "their results can be kept. Random changes must come after the cache, or every epoch gets those of "
+        "the first."
+    ),
+    before=_CELL.format(""),
+    after=_CELL.format(".cache()"),
+    limits=(
+        f"{MATTERS} It needs TensorFlow 2.16 or later and tf.data's autotuning. A stage that runs Python, or "
+        "comes after one that does, is left to `input-bound`, since it may draw random numbers."
+    ),
+    explains=(
+        "input-bound",
+        "graph-not-worth-it",
+        "python-bound",
+        "host-sync",
+        "small-batches",
+        "slow-validation",
+    ),
+    about_the_run=True,
+)

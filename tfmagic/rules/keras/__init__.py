@@ -1,0 +1,1 @@
+"""The fixed costs of Keras's methods, epochs, steps and models."""

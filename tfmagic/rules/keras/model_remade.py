@@ -1,0 +1,95 @@
+"""A model is loaded or built again for every use."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.costs import (
+    LineCost,
+    ModelMaking,
+)
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+from tfmagic.model.wording import duration, times
+from tfmagic.rules.engine.costs import MATTERS, matters, trains
+from tfmagic.rules.engine.rule import Rule
+
+_FEWEST_TIMES = 4
+
+
+def _seconds(real: Recording, making: ModelMaking) -> float:
+    """A model that is built takes several lines, in a function that does nothing else."""
+    site = making.site
+
+    def belongs(line: LineCost) -> bool:
+        is_beside = site.function is not None and (line.site.file, line.site.function) == (
+            site.file,
+            site.function,
+        )
+        is_building = (
+            not making.files and is_beside and "keras" in line.library and line.site.line <= site.line
+        )
+        return (
+            site in (line.site, *line.callers)
+            or is_building
+            or (is_beside and line.call.endswith("load_weights"))
+        )
+
+    return sum(line.seconds for line in real.lines if belongs(line))
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    for making in real.models:
+        needed, seconds = max(1, making.files, making.weight_files), _seconds(real, making)
+        # Models that are trained are a sweep or folds, and each is needed.
+        if (
+            making.count < max(_FEWEST_TIMES, 2 * needed)
+            or (not making.files and trains(real))
+            or not matters(real, seconds)
+        ):
+            continue
+        done, do = ("loaded", "Load") if making.files else ("built", "Build")
+        where = f"outside `{making.site.function}`" if making.site.function else "before the loop"
+        yield RULE.finding(
+            "warning",
+            making.site,
+            cause=f"a model was {done} {times(making.count)}",
+            message=(
+                f"Each time that this line runs, the model is {done} anew, for about "
+                f"{duration(seconds / making.count)}."
+            ),
+            advice=(
+                f"{do} the model once, {where}, and use that one every time. If you can, give it all inputs "
+                "in one call."
+            ),
+            seconds_lost=seconds * (1 - needed / making.count),
+            function=making.site.function,
+            estimated=True,
+        )
+
+
+_MODEL = """
+keras.Sequential([keras.Input((8,)), *(keras.layers.Dense(8) for _ in range(8))]).save("net.keras")
+"""
+RULE = Rule(
+    "model-remade",
+    check,
+    meaning="Loading or building a model takes far longer than calling it.",
+    before=_MODEL
+    + """
+for row in np.ones((16, 1, 8), "float32"):
+    model = keras.models.load_model("net.keras")
+    model(row)
+""",
+    after=_MODEL
+    + """
+model = keras.models.load_model("net.keras")
+model(np.ones((16, 8), "float32"))
+""",
+    limits=(
+        f"It takes {_FEWEST_TIMES} times, and two for each file. {MATTERS} Models that are built and "
+        "trained are left alone."
+    ),
+    explains=("running-eagerly", "slow-line", "python-bound", "memory-growth"),
+    about_the_run=True,
+)

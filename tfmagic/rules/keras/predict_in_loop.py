@@ -1,0 +1,90 @@
+"""Keras's predict, fit or evaluate is called again and again on a batch or less."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import KerasUse
+from tfmagic.model.wording import duration, times
+from tfmagic.rules.engine.rule import GENERAL, Rule
+
+_FEWEST_CALLS_PER_MODEL, _MOST_BATCHES_PER_CALL, _SHARE = 5, 2, 0.3
+# Fewer may be folds, which do not grow with the data.
+_MANY_CALLS = 10
+_INSTEAD = {
+    "predict": "predict_on_batch(x)",
+    "fit": "train_on_batch(x, y)",
+    "evaluate": "test_on_batch(x, y)",
+}
+
+
+def _is_repeated(use: KerasUse) -> bool:
+    return (
+        use.method in _INSTEAD
+        and not use.nested
+        and use.calls >= _FEWEST_CALLS_PER_MODEL * use.models
+        and use.batches <= _MOST_BATCHES_PER_CALL * use.calls
+    )
+
+
+def _is_costly(use: KerasUse, repeated: list[KerasUse]) -> bool:
+    """Several such lines in one loop count together, or each would hide the others."""
+    in_its_loop = (
+        each for each in repeated if each.first_seen <= use.last_seen and use.first_seen <= each.last_seen
+    )
+    together = sum(each.overhead_seconds for each in in_its_loop)
+    is_mostly_set_up = use.overhead_seconds >= _SHARE * use.seconds
+    return is_mostly_set_up and together >= _SHARE * (use.last_seen - use.first_seen)
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    repeated = list(filter(_is_repeated, evidence.real.keras))
+    is_a_habit = sum(each.calls for each in repeated) >= _MANY_CALLS
+    for use in (each for each in repeated if _is_costly(each, repeated)):
+        model = use.name.rpartition(".")[0]
+        instead = f"call `{model}.{_INSTEAD[use.method]}`, which skips the set-up and takes no `verbose`"
+        others = sorted({f"`{each.name}`" for each in repeated if each.name != use.name})
+        also = f" The same holds for {' and '.join(others)}." if others else ""
+        yield RULE.finding(
+            "warning" if is_a_habit else "note",
+            use.site,
+            cause=f"`{use.name}` was called {times(use.calls)} on very little data",
+            message=(
+                f"`{use.name}` sets up a data pipeline and callbacks on every call. That took "
+                f"{duration(use.overhead_seconds / (use.calls - 1))} each time, far longer than the model "
+                f"itself.{also}"
+            ),
+            advice=(
+                f"Call `{use.name}` once with all the data. If each call needs the last one's result, "
+                f"{instead}."
+            ),
+            seconds_lost=use.overhead_seconds,
+            function=use.name,
+        )
+
+
+RULE = Rule(
+    "predict-in-loop",
+    check,
+    meaning=(
+        "`predict` is made for whole data sets, and has a fixed cost for each call. `fit` and `evaluate` "
+        "have the same."
+    ),
+    before="""
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+rows = np.ones((12, 4), "float32")
+answers = [model.predict(row[None], verbose=0) for row in rows]
+""",
+    after="""
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+rows = np.ones((12, 4), "float32")
+answers = model.predict(rows, verbose=0)
+""",
+    limits=(
+        "It takes five calls for each model, of at most two batches each, when the set-up of all such "
+        "calls takes 30% of the loop. Under ten calls, as for folds, it is a note. A method that was stored "
+        "before the cell, as in `predict = model.predict`, is not seen."
+    ),
+    explains=("graph-not-worth-it", "python-bound", "input-bound", "host-sync", "slow-callback", *GENERAL),
+    about_the_run=True,
+)

@@ -1,0 +1,70 @@
+"""Epochs are so short that starting and ending them takes much of the time."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import counted, duration
+from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.rule import Rule
+
+_FEWEST_EPOCHS, _MOST_STEPS_AN_EPOCH = 15, 4
+_SHARE_OF_THE_STEPS = 0.5
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    for use in real.keras:
+        is_short = (
+            use.epochs >= _FEWEST_EPOCHS * use.calls and use.batches <= _MOST_STEPS_AN_EPOCH * use.epochs
+        )
+        in_graphs = sum(each.seconds for each in real.graphs if each.function == use.name)
+        validations = [each for each in real.keras if each.nested and each.site == use.site]
+        brief = [each for each in validations if each.batches <= _MOST_STEPS_AN_EPOCH * each.calls]
+        lost = use.epoch_seconds + real.input.restart_seconds + sum(each.overhead_seconds for each in brief)
+        around = lost + use.step_seconds - in_graphs
+        if (
+            is_short
+            and lost >= 0.2 * use.step_seconds
+            and in_graphs < _SHARE_OF_THE_STEPS * around
+            and matters(real, around)
+        ):
+            steps = counted(round(use.batches / use.epochs), "step")
+            yield RULE.finding(
+                "warning",
+                use.site,
+                cause=f"each of {use.epochs:,} epochs has only {steps}",
+                message=(
+                    "Keras starts a new iterator, resets the metrics, validates and calls back for every "
+                    f"epoch. With {steps} an epoch, that took {duration(lost)}, and the model's own "
+                    f"computing {duration(in_graphs)}."
+                ),
+                advice=(
+                    "Take the same steps in a few long epochs: pass a `tf.data.Dataset` with `.repeat(n)`, "
+                    "and divide `epochs` by n. With `steps_per_execution=32` in `compile`, each step gets "
+                    "cheaper too."
+                ),
+                seconds_lost=lost,
+                function=use.name,
+            )
+
+
+_CELL = """
+model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+x = np.ones((64, 1), "float32")
+curve = tf.data.Dataset.from_tensors((x, x))
+model.fit({}, verbose=0)
+"""
+RULE = Rule(
+    "short-epochs",
+    check,
+    meaning=(
+        "An epoch has a fixed cost of some milliseconds, which is more than a step of a small model takes."
+    ),
+    before=_CELL.format("curve, epochs=900"),
+    after=_CELL.format("curve.repeat(300), epochs=3"),
+    limits=f"It takes {_FEWEST_EPOCHS} epochs of at most {_MOST_STEPS_AN_EPOCH} steps. {MATTERS}",
+    explains=("small-batches", "slow-validation", "graph-not-worth-it", "input-bound", "iterator-stall"),
+    about_the_run=True,
+)

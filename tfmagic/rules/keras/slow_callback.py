@@ -1,0 +1,94 @@
+"""A Keras callback takes a large part of the time."""
+
+import re
+from collections.abc import Iterator
+
+from tfmagic.model.costs import CallbackCost
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.costs import MATTERS, deepest_line, find_node, matters
+from tfmagic.rules.engine.rule import Rule
+
+_ONCE = ("trace", "optimize", "compile", "stall")
+_CURES = {
+    "ModelCheckpoint": "Save less often, such as only the best with `save_best_only=True`.",
+    "TensorBoard": (
+        'Log less often: `update_freq="epoch"`, `histogram_freq=0` or a large number, and '
+        "`write_images=False`."
+    ),
+    "BackupAndRestore": 'Back up less often, with `save_freq="epoch"` or a larger number.',
+    "ProgbarLogger": "Pass `verbose=2` for one line an epoch, or `verbose=0` for none.",
+}
+
+
+def _advice(callback: CallbackCost, call: str) -> str:
+    if (callback.site, callback.name) == (None, "ModelCheckpoint") and "batch" in callback.hook:
+        return 'A number as `save_freq` counts batches, not epochs. Pass `save_freq="epoch"`.'
+    if callback.site is None and callback.name in _CURES:
+        return _CURES[callback.name]
+    less_often = (
+        "every hundredth batch, or in `on_epoch_end`" if "batch" in callback.hook else "every tenth epoch"
+    )
+    if method := re.search(r"\.(predict|evaluate)`", call):
+        quicker = "predict_on_batch" if method[1] == "predict" else "test_on_batch"
+        return (
+            f"`{method[1]}` has a fixed cost for each call and batch: use `{quicker}` if the data fits in "
+            f"one batch, or else a larger `batch_size`. Or do this only {less_often}."
+        )
+    if "gc.collect" in call:
+        return f"A collection goes through all of Python's objects. Do that only {less_often}, if at all."
+    return f"Do that work only {less_often}."
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    for callback in real.callbacks[:1]:
+        fit = max((use for use in real.keras if not use.nested), key=lambda use: use.seconds)
+        node = find_node(real, "callback", f"`{callback.name}`")
+        once = sum(each.seconds for each in (node.walk() if node else ()) if each.kind in _ONCE)
+        lost, recurs = (
+            callback.seconds - once,
+            "batch" in callback.hook or ("epoch" in callback.hook and fit.epochs > 1),
+        )
+        if not (recurs and matters(real, lost) and lost >= 0.7 * fit.step_seconds):
+            continue
+        site, call = deepest_line(node)
+        yield RULE.finding(
+            "warning",
+            site or callback.site or fit.site,
+            cause=f"the callback `{callback.name}` is slow",
+            message=(
+                f"`{callback.name}` took {duration(lost)}, mostly in `{callback.hook}`"
+                f"{f' and there in {call}' if call else ''}. The steps of `{fit.name}` took "
+                f"{duration(fit.step_seconds)}."
+            ),
+            advice=_advice(callback, call),
+            seconds_lost=lost,
+            function=f"{callback.name}.{callback.hook}",
+        )
+
+
+_CELL = """
+import time
+
+class Report(keras.callbacks.Callback):
+    def on_epoch_end(self, epoch, logs=None):
+        if {}:
+            time.sleep(0.15)  # stands in for drawing a chart
+
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+x = np.ones((320, 4), "float32")
+model.fit(x, x[:, :1], epochs=10, callbacks=[Report()], verbose=0)
+"""
+RULE = Rule(
+    "slow-callback",
+    check,
+    meaning="Training stands still while a callback draws, saves, logs or predicts.",
+    before=_CELL.format("True"),
+    after=_CELL.format("epoch == 9"),
+    limits=f"{MATTERS} Your own Python in a hook for each batch is `python-bound`.",
+    explains=("slow-line", "small-batches", "short-epochs", "graph-not-worth-it"),
+    about_the_run=True,
+)

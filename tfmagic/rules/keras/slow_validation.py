@@ -1,0 +1,83 @@
+"""Validation takes longer than training."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import KerasUse, Recording
+from tfmagic.model.wording import counted, duration, times
+from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule
+
+_TIMES_THE_TRAINING, _PASSES_THAT_ARE_TOO_MANY = 1.5, 2
+_FEWEST_BATCHES = 50
+_QUICK_BATCH_SECONDS = 0.01
+
+
+def _explain(real: Recording, validation: KerasUse, seconds: float) -> tuple[str, str, float]:
+    batches = validation.batches // validation.calls
+    sizes = (each.batches_in_the_data for each in real.pipelines if each.read_by == validation.name)
+    in_the_data = next(filter(None, sizes), None)
+    if validation.step_limit and in_the_data and batches >= _PASSES_THAT_ARE_TOO_MANY * in_the_data:
+        return (
+            f"`validation_steps` is {batches:,}, and the data has "
+            f"{counted(in_the_data, 'batch', 'batches')}, so each validation goes through it "
+            f"{times(round(batches / in_the_data))}.",
+            f"`validation_steps` counts batches, not examples: pass `validation_steps={in_the_data}`.",
+            seconds * (1 - in_the_data / batches),
+        )
+    cures = ["Validate less often, with `validation_freq=5`"]
+    if validation.step_limit:
+        cures.append("check that `validation_steps` counts batches, not examples")
+    if validation.step_seconds < _QUICK_BATCH_SECONDS * validation.batches and batches > 4:
+        cures.append(
+            "use larger batches for it (for arrays, `validation_batch_size=1024`), which changes no result"
+        )
+    else:
+        cures.append("validate on a part of the data")
+    return f"Each validation has {counted(batches, 'batch', 'batches')}.", ", or ".join(cures) + ".", seconds
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    for validation in (use for use in real.keras if use.nested and use.batches):
+        fit = next((use for use in real.keras if use.site == validation.site and use.method == "fit"), None)
+        seconds = validation.step_seconds + validation.setup_seconds
+        if fit is None or not matters(real, seconds):
+            continue
+        why, advice, lost = _explain(real, validation, seconds)
+        # A few validations of a trial are mostly set-up, which `short-epochs` judges.
+        is_many = validation.batches >= _FEWEST_BATCHES or seconds >= 2 * WARN_FROM_SECONDS
+        if lost < seconds or (
+            is_many and seconds >= _TIMES_THE_TRAINING * (fit.step_seconds + fit.epoch_seconds)
+        ):
+            yield RULE.finding(
+                "warning",
+                fit.site,
+                cause="validation is slow",
+                message=(
+                    f"Validation took {duration(seconds)}, and training {duration(fit.step_seconds)}. {why}"
+                ),
+                advice=advice,
+                seconds_lost=lost,
+                function=fit.name,
+            )
+
+
+_CELL = """
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+x = np.ones((640, 4), "float32")
+data = tf.data.Dataset.from_tensor_slices((x, x[:, :1])).batch(32).repeat()
+model.fit(data, steps_per_epoch=20, validation_data=data, validation_steps={}, epochs=3, verbose=0)
+"""
+RULE = Rule(
+    "slow-validation",
+    check,
+    meaning="`fit` validates after every epoch, for as many batches as `validation_steps` says.",
+    before=_CELL.format("len(x)"),
+    after=_CELL.format("len(x) // 32"),
+    limits=f"{MATTERS} Validation must also repeat its data, or take half as long again as training.",
+    explains=("small-batches", "graph-not-worth-it"),
+    about_the_run=True,
+)

@@ -1,0 +1,127 @@
+"""Batches are so small that the fixed cost of a step outweighs its computing."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfmagic.model.devices import is_matrix_op
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import KerasUse, Recording
+from tfmagic.model.site import Site
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.costs import MATTERS, matters, trains
+from tfmagic.rules.engine.rule import Rule
+
+_FEWEST_STEPS, _LONGEST_STEP_SECONDS, _MATRIX_SHARE = 200, 0.02, 0.25
+# Where the graph could not be looked into, a step has to be too short for much computing.
+_ONLY_FIXED_SECONDS = 0.002
+_TINY, _SMALL = 8, 64
+# The usual 32 is a fault only in a run that is long enough to be felt.
+_LONG_SECONDS = 8.0
+
+
+class _Steps(NamedTuple):
+    name: str
+    site: Site | None
+    number: int
+    seconds: float
+    batch_size: int | None
+    trains: bool
+    is_independent: bool = True
+    """False where it is not known that the batches are cut from data that is all there."""
+
+
+def _of_keras(real: Recording, use: KerasUse) -> _Steps:
+    sizes = (each.batch_size for each in real.pipelines if (each.read_by, each.site) == (use.name, use.site))
+    return _Steps(
+        use.name,
+        use.site,
+        use.batches,
+        use.step_seconds,
+        use.batch_size or next(sizes, None),
+        use.method == "fit",
+    )
+
+
+def _of_a_loop(real: Recording) -> Iterator[_Steps]:
+    facts, site = real.function(real.step_owner), real.step_site
+    if real.step_kind != "function" or facts is None or not facts.graph.trainable_variables:
+        return
+    sizes = {each.shape[0] for each in facts.arguments if each.kind == "tensor" and each.shape}
+    batch_size = next((each.batch_size for each in real.pipelines if each.reads >= real.run.steps), None)
+    is_cut_from_data = batch_size is not None or bool(
+        site and re.search(r"\[\w+ ?: ?\w+|batch|\b[xy]b\b", site.source)
+    )
+    batch_size = batch_size or (sizes.pop() if len(sizes) == 1 else None)
+    seconds = facts.stats.seconds - facts.preparing_seconds
+    yield _Steps(facts.name, site, real.run.steps, seconds, batch_size, trains(real), is_cut_from_data)
+
+
+def _is_mostly_fixed_cost(real: Recording, steps: _Steps) -> bool:
+    ops = [op for graph in real.graphs if graph.function == steps.name for op in graph.ops]
+    if not ops:
+        return steps.seconds <= _ONLY_FIXED_SECONDS * steps.number
+    computing = sum(op.seconds for op in ops if is_matrix_op(op.type))
+    return steps.seconds <= _LONGEST_STEP_SECONDS * steps.number and computing < _MATRIX_SHARE * steps.seconds
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    uses = (
+        use
+        for use in real.keras
+        if not (use.nested or use.method.endswith("_on_batch")) and use.batches > 2 * use.calls
+    )
+    for steps in (*(_of_keras(real, use) for use in uses), *_of_a_loop(real)):
+        batch = steps.batch_size
+        if batch is None or batch > _SMALL or steps.number < _FEWEST_STEPS or real.run.mode == "eager":
+            continue
+        is_fault = batch <= _TINY or not steps.trains or steps.seconds >= _LONG_SECONDS
+        if not (is_fault and matters(real, steps.seconds) and _is_mostly_fixed_cost(real, steps)):
+            continue
+        larger = max(64, 8 * batch) if steps.trains else 1024
+        effect = (
+            "That changes the training, so check the learning rate."
+            if steps.trains
+            else "The results stay the same."
+        )
+        yield RULE.finding(
+            "warning" if steps.is_independent else "note",
+            steps.site,
+            cause=f"`{steps.name}` takes {steps.number:,} steps, with a batch size of only {batch}",
+            message=(
+                f"Each step takes {duration(steps.seconds / steps.number)}, and little of that is "
+                "computing: most is the fixed cost of a step, which a larger batch would pay far less "
+                "often."
+            ),
+            advice=f"Use a larger batch size, such as {larger}. {effect}"
+            + " If each call needs the last one's result, or there is no more data, there is nothing to gain."
+            * (not steps.is_independent),
+            seconds_lost=steps.seconds * (1 - batch / larger) * (1 - _MATRIX_SHARE),
+            function=steps.name,
+            estimated=True,
+        )
+
+
+_CELL = """
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+x = np.ones((3000, 4), "float32")
+model.fit(x, x[:, :1], batch_size={}, verbose=0)
+"""
+RULE = Rule(
+    "small-batches",
+    check,
+    meaning=(
+        "A step costs about a millisecond before it computes anything. A small model needs far less for a "
+        "small batch."
+    ),
+    before=_CELL.format(2),
+    after=_CELL.format(64),
+    limits=(
+        f"It takes {_FEWEST_STEPS} steps with batches of at most {_SMALL}. {MATTERS} In training, batches "
+        f"over {_TINY} count only from {_LONG_SECONDS:.0f} s of steps on."
+    ),
+    about_the_run=True,
+)

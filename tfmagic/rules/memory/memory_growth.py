@@ -1,0 +1,112 @@
+"""Memory grows with every step."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.costs import Growth
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+from tfmagic.model.wording import size
+from tfmagic.rules.engine.costs import trains
+from tfmagic.rules.engine.rule import Rule
+
+_FEWEST_BYTES, _LARGE_MODEL_BYTES, _HUGE_BYTES = 100_000_000, 40_000_000, 1_000_000_000
+
+
+def _explain(real: Recording, growth: Growth) -> tuple[str, str, bool]:
+    """What holds it, the cure, and whether that is a fault."""
+    name, count = f"`{growth.name}`", f"{growth.count:,}"
+    if growth.holder == "models":
+        return (
+            (
+                f"This line made {count} models, and Keras and TensorFlow keep part of each after the next "
+                "is made."
+            ),
+            "Build one model, and reset its weights and optimizer for each round. If the models differ, "
+            "`del` each and call `gc.collect()`; some versions of Keras keep a trained model even so.",
+            growth.bytes >= min(_HUGE_BYTES, _LARGE_MODEL_BYTES * growth.count),
+        )
+    if growth.holder in ("tensors", "arrays", "kept models"):
+        what = growth.holder.removeprefix("kept ")
+        return (
+            f"{name} keeps the {what} of every step: it has {count} items now.",
+            "Keep only what you need later: a number made with `float(...)`, a running total, or the "
+            "latest few in a `collections.deque(maxlen=...)`.",
+            trains(real) and growth.holder != "kept models",
+        )
+    if growth.holder == "slices":
+        return (
+            f"{name} keeps {count} small slices, and a NumPy slice keeps the whole array behind it alive.",
+            "Keep a copy of the slice: add `.copy()` to it.",
+            True,
+        )
+    if growth.holder == "tape":
+        return (
+            "This `GradientTape` is open around the whole loop, and keeps every tensor of every step.",
+            "Open a new tape inside the loop, around one step.",
+            True,
+        )
+    if growth.holder == "graphs":
+        return (
+            f"{count} more traced graphs are alive than before.",
+            "Trace each function once, outside the loop.",
+            False,
+        )
+    return "What holds it was not found.", "Look for a list, dict or cache that each step adds to.", False
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real, growth, memory = evidence.real, evidence.real.growth, evidence.real.run.memory
+    if growth is None or memory is None or memory.bytes_per_step is None or growth.bytes < _FEWEST_BYTES:
+        return
+    why, advice, is_fault = _explain(real, growth)
+    runs_out = memory.full_at_step is not None and memory.full_at_step <= (real.run.expected_steps or 0)
+    if (
+        growth.holder is None
+        and not runs_out
+        and any(each.has("cache", "shuffle") for each in real.pipelines)
+    ):
+        return
+    kind = "GPU memory" if memory.on_device else "memory"
+    full = (
+        f" At this pace it is projected to run out at step {memory.full_at_step:,}."
+        if memory.full_at_step
+        else ""
+    )
+    yield RULE.finding(
+        "warning" if is_fault or runs_out else "note",
+        growth.site or real.step_site,
+        cause=f"{kind} grows by {size(memory.bytes_per_step)} with every step",
+        message=f"The {kind} in use grew steadily, by about {size(growth.bytes)} in all. {why}{full}",
+        advice=advice,
+        estimated=True,
+    )
+
+
+_CELL = """
+weights, history = tf.Variable(tf.ones((1000, 1000))), []
+
+@tf.function
+def step():
+    return weights.assign_sub(0.01 * tf.tanh(weights)) ** 2
+
+for _ in range(200):
+    squares = step()
+    history.append({})
+"""
+RULE = Rule(
+    "memory-growth",
+    check,
+    meaning="What a step leaves behind adds up, until the kernel is killed or the GPU is full.",
+    before=_CELL.format("squares"),
+    after=_CELL.format("float(squares[0, 0])"),
+    limits=(
+        "It takes steady growth of 100 MB. It warns for large models, for a tape, for slices that keep whole "
+        "arrays alive, for what a training loop keeps, and when memory is projected to run out before the "
+        "last step; otherwise it is a note. "
+        "Holders are looked for among the notebook's variables and their attributes. "
+        "In a kernel that has done much work, reading memory is slow, and a run of a second or two "
+        "can be too short to show growth."
+    ),
+    about_the_run=True,
+)

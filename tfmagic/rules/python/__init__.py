@@ -1,0 +1,1 @@
+"""The user's own Python, around a graph or inside it."""

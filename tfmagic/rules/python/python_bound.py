@@ -1,0 +1,105 @@
+"""The user's Python between steps takes longer than the graph."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.costs import MATTERS, deepest_line, find_node, matters
+from tfmagic.rules.engine.line_cures import about_a_line, cure_for_a_line
+from tfmagic.rules.engine.overlap import exposed, idle_remark
+from tfmagic.rules.engine.rule import Rule, by_cost
+from tfmagic.rules.engine.steps import per_steady_step, steady_share, without_a_stall
+
+_SHARE, _FEWEST_SECONDS, _SHORTEST_SECONDS_PER_STEP = 0.5, 0.2, 0.0005
+_MANY_EAGER_OPS_PER_STEP = 20
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    if real.run.mode == "eager" or real.step_owner is None:
+        return
+    callback = next(
+        (each for use in real.keras if use.name == real.step_owner for each in use.callbacks), None
+    )
+    if real.step_kind == "keras" and not (real.step_owner or "").endswith("_on_batch"):
+        spent = callback.seconds if callback else 0.0
+    else:
+        spent = without_a_stall(real, "python", real.own_python_seconds)
+    lost = exposed(real, spent, next((each.site for each in real.lines if each.repeated), None))
+    share, each = min(1.0, steady_share(real, spent)), per_steady_step(real, spent)
+    if share < _SHARE or steady_share(real, lost) < _SHARE / 2:
+        return
+    if lost < _FEWEST_SECONDS or each < _SHORTEST_SECONDS_PER_STEP:
+        return
+    timed = [each.site for each in real.python_lines if each.seconds >= 0.3 * spent]
+    sampled = (
+        each for each in real.lines if not each.within and each.repeated and each.seconds >= 0.3 * spent
+    )
+    # Samples also see inside the functions that a line calls, but a few of them can mislead.
+    line = next((each for each in sampled if not timed or {each.site, *each.callers} & set(timed)), None)
+    site = line.site if line else next(iter(timed), None)
+    message = (
+        f"Each step spends {duration(each)} in your Python, outside `{real.step_owner}`, which is "
+        f"{share:.0%} of its time."
+    )
+    advice = (
+        "If that work gives the same each time, do it once before the loop. Otherwise do it on whole arrays, "
+        "or less often than on every step."
+    )
+    if callback:
+        message = f"`{callback.name}` takes {duration(each)} on every batch, which is {share:.0%} of a step."
+        advice = "Do that work every hundredth batch, or in `on_epoch_end`."
+        slowest, call = deepest_line(find_node(real, "callback", f"`{callback.name.partition('.')[0]}`"))
+        site = slowest or callback.site
+        message += f" Most of that is in {call}." if call else ""
+    elif real.eager.ops_in_steps >= _MANY_EAGER_OPS_PER_STEP * real.run.steps:
+        message += (
+            f" It runs {real.eager.ops_in_steps // real.run.steps:,} TensorFlow ops a step there, one at a "
+            "time."
+        )
+        advice = f"Move those ops into `{real.step_owner}`, or into a `tf.function` of their own."
+    elif line:
+        message += f" {about_a_line(line, 'In all')}"
+        advice = cure_for_a_line(line) or advice
+    yield RULE.finding(
+        "warning" if matters(real, lost) else by_cost(lost),
+        site or real.step_site,
+        cause=f"`{callback.name}` takes most of each step"
+        if callback
+        else "Python code between the steps takes most of their time",
+        message=message + idle_remark(real, spent, lost),
+        advice=advice,
+        seconds_lost=lost,
+        function=callback.name if callback else real.step_owner,
+        estimated=real.asynchronous,
+    )
+
+
+RULE = Rule(
+    "python-bound",
+    check,
+    meaning=(
+        "The graph is quick, and the Python around it, in your loop or in a Keras callback, sets the pace."
+    ),
+    before="""
+step = tf.function(lambda x: x * x)
+values = np.arange(400_000.0)
+for _ in range(20):
+    energy = sum(value * value for value in values)
+    step(tf.constant(energy))
+""",
+    after="""
+step = tf.function(lambda x: x * x)
+values = np.arange(400_000.0)
+for _ in range(20):
+    energy = np.square(values).sum()
+    step(tf.constant(energy))
+""",
+    limits=(
+        f"It takes half of each step. {MATTERS} Otherwise it is a note below one second lost. On a GPU, "
+        "Python counts only as far as the GPU is estimated to stand idle meanwhile."
+    ),
+    explains=("slow-line", "slow-callback", "small-batches"),
+    about_the_run=True,
+)

@@ -1,0 +1,71 @@
+"""A graph spends most of its time calling back into Python."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.hazards import holder
+from tfmagic.rules.engine.rule import GENERAL, Rule
+
+_SHARE, _FEWEST_SECONDS, _FEWEST_CALLS = 0.3, 0.15, 5
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for facts in evidence.real.functions:
+        lost = sum(each.seconds for each in facts.callbacks)
+        running = facts.stats.seconds - facts.preparing_seconds
+        if (
+            lost < max(_FEWEST_SECONDS, _SHARE * running)
+            or sum(each.count for each in facts.callbacks) < _FEWEST_CALLS
+        ):
+            continue
+        callback = max(facts.callbacks, key=lambda each: each.seconds)
+        name = holder(facts, callback.site.function if callback.site else None)
+        yield RULE.finding(
+            "warning",
+            callback.site or facts.stats.site,
+            cause=f"`{name}` leaves its graph to run `{callback.name}` in Python",
+            message=(
+                f"The graph stopped {callback.count:,} times to run `{callback.name}` in Python, for "
+                f"{duration(callback.seconds / callback.count)} each. That part cannot be optimised or run "
+                "on a GPU."
+            ),
+            advice=f"Write `{callback.name}` with TensorFlow ops, and call it directly.",
+            seconds_lost=lost,
+            function=name,
+        )
+
+
+RULE = Rule(
+    "python-callback",
+    check,
+    meaning=(
+        "`tf.py_function` and `tf.numpy_function` hand tensors back to Python in the middle of a graph, on "
+        "every call."
+    ),
+    before="""
+def row_maxima(matrix):
+    return np.array([row.max() for row in matrix])
+
+@tf.function
+def peak(matrix):
+    return tf.reduce_sum(tf.numpy_function(row_maxima, [matrix], tf.float32))
+
+for _ in range(60):
+    peak(tf.ones((4000, 4)))
+""",
+    after="""
+@tf.function
+def peak(matrix):
+    return tf.reduce_sum(tf.reduce_max(matrix, axis=1))
+
+for _ in range(60):
+    peak(tf.ones((4000, 4)))
+""",
+    limits=(
+        "It warns when callbacks take 30% of the function's running time. One inside a dataset shows as "
+        "`input-bound`."
+    ),
+    explains=("graph-not-worth-it", "python-bound", "host-sync", *GENERAL),
+)

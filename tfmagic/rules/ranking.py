@@ -1,0 +1,83 @@
+"""Applies the rules, and puts the root cause first with its symptoms left out."""
+
+import dataclasses
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.projection import whole_job
+from tfmagic.model.wording import duration, shorten
+from tfmagic.rules.catalogue import all_rules
+from tfmagic.rules.tracing.retracing import SETTLED
+from tfmagic.rules.used_kernel import spared
+
+_SEVERITIES = ("error", "warning", "note")
+_MOST_OF_ONE_CODE = 3
+_FIXED_COSTS = ("unrolled-loop", "large-constant")
+
+
+class Diagnosis(NamedTuple):
+    findings: tuple[Finding, ...]
+    notices: tuple[str, ...]
+
+
+def diagnose(evidence: Evidence, silenced: Collection[str] = ()) -> Diagnosis:
+    rules = {rule.code: rule for rule in all_rules()}
+    found: list[Finding] = []
+    notices = []
+    for rule in rules.values():
+        try:
+            found += ranked(rule.check(evidence))[:_MOST_OF_ONE_CODE]
+        except Exception as error:
+            notices.append(f"The check for {rule.code} failed and was left out ({shorten(repr(error))}).")
+
+    try:
+        seen = {each.subject for each in found if each.is_alarm}
+        found += [each for each in spared(evidence, rules.values()) if each.subject not in seen]
+    except Exception as error:
+        notices.append(
+            f"The check for graphs of earlier runs failed and was left out ({shorten(repr(error))})."
+        )
+
+    def is_symptom(finding: Finding) -> bool:
+        return any(
+            finding.code in rules[cause.code].explains
+            and (rules[finding.code].about_the_run or finding.function == cause.function)
+            for cause in found
+            if cause.is_alarm
+        )
+
+    # A silenced cause still explains its symptoms: silencing it must not bring them out in its place.
+    kept = [each for each in found if each.code not in silenced and not is_symptom(each)]
+    return Diagnosis(
+        tuple(_for_the_whole_job(_within(each, evidence), evidence) for each in ranked(kept)), tuple(notices)
+    )
+
+
+def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=_rank))
+
+
+def _rank(finding: Finding) -> tuple[int, float]:
+    return _SEVERITIES.index(finding.severity), -(finding.seconds_lost or 0.0)
+
+
+def _within(finding: Finding, evidence: Evidence) -> Finding:
+    """Work on several threads can add up to more than the run took, and no more than that was lost."""
+    if finding.seconds_lost is None:
+        return finding
+    return dataclasses.replace(finding, seconds_lost=min(finding.seconds_lost, evidence.real.run.seconds))
+
+
+def _for_the_whole_job(finding: Finding, evidence: Evidence) -> Finding:
+    job, run = whole_job(evidence.real), evidence.real.run
+    if job is None or not finding.is_alarm or not finding.seconds_lost:
+        return finding
+    if finding.code in _FIXED_COSTS or SETTLED in finding.message:
+        return dataclasses.replace(finding, message=f"{finding.message} The whole job pays that only once.")
+    cost = duration(min(job.seconds, finding.seconds_lost * job.steps / run.steps))
+    return dataclasses.replace(
+        finding,
+        message=(f"{finding.message} If it goes on like this, it costs the whole job a projected {cost}."),
+    )

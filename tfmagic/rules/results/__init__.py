@@ -1,0 +1,1 @@
+"""Code that gives other results as a graph, or fails as one."""

@@ -1,0 +1,75 @@
+"""AutoGraph could not convert one of the user's functions."""
+
+import re
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Fallback
+from tfmagic.rules.engine.rule import Rule
+
+
+def _advice(fallback: Fallback) -> str:
+    name, reason = fallback.function, fallback.reason
+    if "InaccessibleSourceCode" in reason:
+        return (
+            f"Define `{name}` in an ordinary cell or file. Its source is lost under `%%time` and in `exec`."
+        )
+    if "lambda" in name:
+        return "Turn the lambda into a function with `def`, or put it on a line of its own."
+    if "yield" in reason or "generator" in reason:
+        return f"Have `{name}` return a list in place of using `yield`."
+    if "else" in reason:
+        return f"Replace the `else` of the loop in `{name}` with a flag."
+    if re.search(r"^ +match .*:$", fallback.source, re.MULTILINE):
+        return f"Rewrite the `match` statement in `{name}` with `if` and `elif`."
+    return (
+        f"Rewrite `{name}` with plain `if`, `for` and `while`. If it never branches or loops on a tensor, "
+        "decorate it with `@tf.autograph.experimental.do_not_convert`."
+    )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for fallback in evidence.real.fallbacks:
+        yield RULE.finding(
+            "warning",
+            fallback.site,
+            cause=f"AutoGraph could not convert `{fallback.function}`",
+            message=(
+                f"AutoGraph could not convert `{fallback.function}` and traced it as it is, so an `if` or "
+                f"loop on a tensor in it will fail. Its reason: {fallback.reason}"
+            ),
+            advice=_advice(fallback),
+            function=fallback.function,
+        )
+
+
+RULE = Rule(
+    "autograph-fallback",
+    check,
+    meaning=(
+        "AutoGraph rewrites `if`, `for` and `while` so that they work on tensors. When it cannot read a "
+        "function, it logs a warning that is easy to miss and traces the function unchanged."
+    ),
+    before="""
+@tf.function
+def first_positive(x):
+    for shift in (0.0, 1.0):
+        x = x + shift
+    else:
+        x = tf.nn.relu(x)
+    return x
+
+result = first_positive(tf.ones(4))
+""",
+    after="""
+@tf.function
+def first_positive(x):
+    for shift in (0.0, 1.0):
+        x = x + shift
+    return tf.nn.relu(x)
+
+result = first_positive(tf.ones(4))
+""",
+    limits="AutoGraph tries each function once, so this is seen only in the run that first traces it.",
+)

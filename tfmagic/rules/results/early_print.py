@@ -1,0 +1,57 @@
+"""A tf.print that waits for nothing appears before the step's work is done."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.rule import Rule
+
+# A shorter gap between the message and the end of the call misleads nobody.
+_NOTICEABLE_SECONDS = 0.05
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for facts in evidence.real.functions:
+        running = (facts.stats.seconds - facts.preparing_seconds) / max(1, facts.graph_runs)
+        if facts.early_print and facts.graph_runs and running >= _NOTICEABLE_SECONDS:
+            yield RULE.finding(
+                "note",
+                facts.early_print,
+                cause="a `tf.print` appears before its step is done",
+                message=(
+                    f"This `tf.print` needs nothing that `{facts.name}` computes, so it appears when the "
+                    f"call starts. The {duration(running)} that seem to pass after it are the function's "
+                    "own work."
+                ),
+                advice="Print a result of the step, such as the loss, or print after the call returns.",
+                function=facts.name,
+            )
+
+
+RULE = Rule(
+    "early-print",
+    check,
+    meaning="A graph runs each op as soon as its inputs are ready, not in the order of the lines.",
+    before="""
+@tf.function
+def step(x):
+    y = tf.reduce_sum(x @ x @ x @ x)
+    tf.print("done")
+    return y
+
+for _ in range(2):
+    step(tf.ones((2000, 2000)))
+""",
+    after="""
+@tf.function
+def step(x):
+    y = tf.reduce_sum(x @ x @ x @ x)
+    tf.print("done", y)
+    return y
+
+for _ in range(2):
+    step(tf.ones((2000, 2000)))
+""",
+    limits="It is always a note, and only for calls of 50 ms or more.",
+)

@@ -1,0 +1,103 @@
+"""Code that works eagerly raises when it is traced."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Failure
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.results.graph_errors import Explanation, in_a_dataset, in_any_graph, once_eager_passed
+
+_GENERAL = Explanation(
+    "The same code runs without this error in eager mode.",
+    "While a graph is built, tensors have no values and may have unknown sizes: use `tf.shape(x)` and "
+    "TensorFlow ops here, and give a variable the same dtype and shape in every branch and pass.",
+)
+
+
+def _passes_eagerly(evidence: Evidence) -> bool:
+    eager = evidence.rehearsal("eager")
+    return (
+        eager is not None
+        and eager.failure is None
+        and (eager.run.complete or eager.run.steps > evidence.real.run.steps)
+    )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real = evidence.real
+    if real.failure:
+        yield from _explained(evidence, real.failure)
+    for facts in real.functions:
+        caught = facts.first_error
+        if caught and not evidence.live and not (real.failure and real.failure.function == facts.name):
+            for finding in _explained(evidence, caught):
+                yield replace(
+                    finding, severity="warning", message=f"{finding.message} The code caught the error."
+                )
+
+
+def _explained(evidence: Evidence, failure: Failure) -> Iterator[Finding]:
+    real = evidence.real
+    facts = real.function(failure.function)
+    # tf.data traces its functions in every mode.
+    in_dataset = facts is not None and facts.origin == "dataset"
+    # Keras traces a layer by itself, to learn the shape of its output.
+    in_layer = "Exception encountered when calling" in failure.text
+    if not (in_dataset or in_layer or (failure.function and not real.forced_eager)):
+        return
+    known = in_a_dataset(failure) if in_dataset else in_any_graph(failure)
+    if known is None:
+        if (
+            in_dataset
+            or failure is not real.failure
+            or not (failure.function and real.run.mode == "graph" and _passes_eagerly(evidence))
+        ):
+            return
+        known = once_eager_passed(failure) or _GENERAL
+    is_users = facts is not None and facts.origin in ("user", "dataset")
+    name = failure.function if is_users else (failure.site and failure.site.function) or failure.function
+    reason = (
+        "`tf.data` runs it as a graph, on tensors that have no values yet"
+        if in_dataset
+        else "it does something that cannot be part of its graph"
+    )
+    yield RULE.finding(
+        "error",
+        failure.site,
+        cause=f"{f'`{name}`' if name else 'a layer'} raised {failure.type_name} because {reason}",
+        message=known.why,
+        advice=known.advice,
+        function=name,
+    )
+
+
+RULE = Rule(
+    "graph-only-error",
+    check,
+    meaning=(
+        "While a function is traced, its tensors have no values. Code that needs them fails, though it "
+        "runs eagerly."
+    ),
+    before="""
+@tf.function
+def normalise(x):
+    return x / x.numpy().max()
+
+result = normalise(tf.range(1.0, 5.0))
+""",
+    after="""
+@tf.function
+def normalise(x):
+    return x / tf.reduce_max(x)
+
+result = normalise(tf.range(1.0, 5.0))
+""",
+    limits=(
+        "Well-known errors are recognised by their text. Any other needs the eager rehearsal of "
+        "`%%tfcompare` to get past it, which cannot happen in a function given to `tf.data`: that is a "
+        "graph in both modes. A well-known error that the code catches is a warning."
+    ),
+    explains=("modes-disagree",),
+)

@@ -1,0 +1,87 @@
+"""Eager and graph mode give different results, for no reason that another rule has found."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.rules.engine.rule import Rule
+
+_REORDERED = {
+    "log of softmax": (
+        "The graph optimiser turns the log of a softmax into one stable op, while eager mode takes the log "
+        "of values that have been rounded to 0. Write `tf.nn.log_softmax(logits)`, which is right in both."
+    ),
+    "tiny constant": (
+        "The graph optimiser adds the constants in this line together first, and the tiny one is then lost "
+        "in rounding. Write `tf.maximum(1 - p, 1e-7)` in place of `1 - p + 1e-10`, or use a loss with "
+        "`from_logits=True`."
+    ),
+}
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    real, comparison = evidence.real, evidence.comparison("eager")
+    if comparison is None or comparison.agreement.status != "differ":
+        return
+    name = comparison.agreement.function or real.step_owner
+    facts = real.function(name)
+    advice = (
+        "Look for Python inside it that depends on the call: a global, an attribute, a list, or "
+        "`tf.executing_eagerly()`."
+    )
+    if facts is not None and not facts.stats.traces:
+        advice = (
+            f"`{name}` was traced before this cell, so its graph may hold values that have changed since. "
+            "Run the cell that defines it again."
+        )
+    type_test = facts.type_test if facts else None
+    if type_test:
+        advice = (
+            f"`{name}` turns each NumPy array into a tensor before its code runs, so in the graph "
+            f"`{type_test.name}` always sees a tensor. Do what is meant for arrays before the call."
+        )
+    reordered = next((each for each in (facts.hazards if facts else ()) if each.kind == "reordered"), None)
+    if reordered and not type_test:
+        advice = _REORDERED[reordered.name]
+    culprit = type_test or reordered
+    yield RULE.finding(
+        "error",
+        (culprit and culprit.site) or (facts and (facts.stats.site or facts.call_site)) or real.step_site,
+        cause=f"`{name}` gives different results as a graph than in eager mode",
+        message=(
+            f"{comparison.agreement.detail} That is more than rounding, and a second graph run repeated the "
+            "first."
+        ),
+        advice=advice,
+        function=name,
+    )
+
+
+RULE = Rule(
+    "modes-disagree",
+    check,
+    meaning=(
+        "From the same starting state, the graph returns other values than the same code run eagerly, or "
+        "leaves other values in its variables."
+    ),
+    before="""
+@tf.function
+def scale(x):
+    return x * (2.0 if tf.executing_eagerly() else 1.0)
+
+scaled = [scale(tf.ones(2)) for _ in range(4)]
+""",
+    after="""
+@tf.function
+def scale(x):
+    return x * 2.0
+
+scaled = [scale(tf.ones(2)) for _ in range(4)]
+""",
+    limits=(
+        "It needs `%%tfcompare`. It compares the first eight calls of each function, and the variables if "
+        "the rehearsal reaches the cell's end, and takes up to 1% for rounding. Where TensorFlow's random "
+        "ops or a reshuffled dataset are involved, results are not comparable, which is no finding."
+    ),
+    about_the_run=True,
+)

@@ -1,0 +1,1 @@
+"""Graphs that are built too often, or too large."""

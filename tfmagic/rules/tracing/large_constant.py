@@ -1,0 +1,78 @@
+"""A large array is copied into the graph itself."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.wording import size
+from tfmagic.rules.engine.hazards import holder
+from tfmagic.rules.engine.rule import GENERAL, Rule
+
+_LARGE_BYTES, _HUGE_BYTES = 8_000_000, 200_000_000
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for facts in evidence.real.functions:
+        total = sum(each.size for each in facts.constants)
+        dominates = facts.preparing_seconds >= 0.5 * facts.stats.seconds
+        if facts.origin == "library" or total < _LARGE_BYTES or not (dominates or total >= _HUGE_BYTES):
+            continue
+        largest = facts.constants[0]
+        name = holder(facts, largest.site.function if largest.site else None)
+        data = f"`{largest.name}`" if largest.name else "the array"
+        # Later cells may still need the array.
+        how = (
+            f"as `{largest.name}_tensor = tf.constant({largest.name})`"
+            if largest.name
+            else "with `tf.constant`"
+        )
+        yield RULE.finding(
+            "warning",
+            largest.site or facts.stats.site,
+            cause=f"{size(total)} of data was copied into the graph of `{name}`",
+            message=(
+                f"`{name}` reads {data} from outside, and all {size(largest.size)} of it become part of the "
+                "graph."
+            ),
+            advice=(
+                f"Make it a tensor once, outside `{name}`, {how}, and use that in `{name}`. The graph then "
+                "only refers to it."
+            ),
+            seconds_lost=facts.preparing_seconds,
+            function=name,
+            estimated="optimize" in evidence.real.run.estimates,
+        )
+
+
+RULE = Rule(
+    "large-constant",
+    check,
+    meaning=(
+        "A NumPy array or list that a traced function reads from outside is stored in the graph, and is "
+        "copied several times while the graph is optimised. A tensor or variable is only referred to."
+    ),
+    before="""
+table = np.random.default_rng(0).random((50_000, 64), dtype=np.float32)
+
+@tf.function
+def best_match(query):
+    return tf.argmax(tf.linalg.matvec(table, query))
+
+match = best_match(tf.ones(64))
+""",
+    after="""
+table = tf.constant(np.random.default_rng(0).random((50_000, 64), dtype=np.float32))
+
+@tf.function
+def best_match(query):
+    return tf.argmax(tf.linalg.matvec(table, query))
+
+match = best_match(tf.ones(64))
+""",
+    limits=(
+        "It warns from 8 MB where preparing the graph takes most of the function's time, and always from "
+        "200 MB."
+    ),
+    explains=("graph-not-worth-it", *GENERAL),
+    paid_once=True,
+)

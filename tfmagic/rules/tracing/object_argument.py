@@ -1,0 +1,72 @@
+"""A new Python object or function is passed on every call."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import FunctionFacts, Retracing
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.tracing import retracing
+
+
+def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
+    argument = retracing.argument_type(facts, cause.path)
+    type_name = (argument and argument.type_name) or "object"
+    is_function = type_name in ("function", "partial", "method")
+    if is_function:
+        advice = (
+            f"Pass the same function as `{cause.path}` every time, and hand it the changing data as a "
+            "tensor argument."
+        )
+    elif argument and argument.is_metric:
+        advice = f"Make the `{type_name}` once, and call its `reset_state()` in place of making a new one."
+    else:
+        advice = (
+            f"Pass the tensors in `{cause.path}` themselves, or make `{type_name}` a `typing.NamedTuple` of "
+            "tensors, which TensorFlow looks inside."
+        )
+    what = "function" if is_function else f"`{type_name}`"
+    return f"`{cause.path}` is a different {what} each time, and each one builds a new graph", advice
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    return retracing.retracing_findings(RULE, evidence, "object", _explain)
+
+
+RULE = Rule(
+    "object-argument",
+    check,
+    meaning=(
+        "TensorFlow does not look inside ordinary objects, dataclasses and functions. It builds a graph "
+        "for each one, even when they hold tensors of the same shapes."
+    ),
+    before="""
+class Sample:
+    def __init__(self, x):
+        self.x = x
+
+@tf.function
+def norm(sample):
+    return tf.norm(sample.x)
+
+for i in range(8):
+    norm(Sample(tf.fill((4,), float(i))))
+""",
+    after="""
+import typing
+
+class Sample(typing.NamedTuple):
+    x: tf.Tensor
+
+@tf.function
+def norm(sample):
+    return tf.norm(sample.x)
+
+for i in range(8):
+    norm(Sample(tf.fill((4,), float(i))))
+""",
+    limits=retracing.LIMITS
+    + " Models and optimizers with variables of their own need their own graph, and are not counted.",
+    explains=retracing.SYMPTOMS,
+    paid_once=True,
+)

@@ -1,0 +1,74 @@
+"""A Python number or string argument builds a graph for each value."""
+
+import re
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import ArgumentType, FunctionFacts, Retracing
+from tfmagic.rules.engine.call_text import with_argument_wrapped
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.tracing import retracing
+
+_TEMPLATES = {"int": "tf.constant({}, tf.int64)", "float": "tf.constant({}, tf.float32)"}
+# A shorter one is often a size or a range, which the function unpacks.
+_FEWEST_ITEMS_OF_DATA = 4
+
+
+def _list_of_numbers(facts: FunctionFacts, item: ArgumentType) -> str | None:
+    """The list that holds this item and only its like, as from `.tolist()`."""
+    whole = re.sub(r"(\[\d+\])+$", "", item.path)
+    items = [
+        each for each in facts.arguments if each.path.startswith(f"{whole}[") and each.kind != "container"
+    ]
+    is_alike = all((each.kind, each.type_name) == (item.kind, item.type_name) for each in items)
+    return whole if is_alike and len(items) >= _FEWEST_ITEMS_OF_DATA else None
+
+
+def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
+    argument = retracing.argument_type(facts, cause.path)
+    type_name = (argument and argument.type_name) or "value"
+    whole = _list_of_numbers(facts, argument) if argument else None
+    template = _TEMPLATES.get(type_name, "tf.constant({})")
+    call = with_argument_wrapped(facts, cause.site, whole or cause.path, template)
+    what = f"all of `{whole}` as one tensor" if whole else f"`{cause.path}` as a tensor"
+    advice = f"Pass {what} instead: `{call}`."
+    if type_name == "int":
+        advice += " Where the function mixes it with floats, use `tf.cast`."
+    if re.search(rf"(?<![\w.])(min|max)\(.*\b{re.escape(cause.path)}\b", facts.source):
+        advice += " Inside the function, write `tf.minimum` for `min` and `tf.maximum` for `max`."
+    return f"`{cause.path}` is a Python {type_name}, and each new value builds a new graph", advice
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    return retracing.retracing_findings(RULE, evidence, "value", _explain)
+
+
+RULE = Rule(
+    "python-argument",
+    check,
+    meaning=(
+        "A `tf.function` bakes Python numbers and strings into its graph, so every new value is traced "
+        "again. A tensor is an input of the graph and can take any value. `reduce_retracing=True` does not "
+        "help."
+    ),
+    before="""
+@tf.function
+def scale(x, rate):
+    return x * rate
+
+for epoch in range(10):
+    scale(tf.ones(4), 0.9**epoch)
+""",
+    after="""
+@tf.function
+def scale(x, rate):
+    return x * rate
+
+for epoch in range(10):
+    scale(tf.ones(4), tf.constant(0.9**epoch, tf.float32))
+""",
+    limits=retracing.LIMITS,
+    explains=retracing.SYMPTOMS,
+    paid_once=True,
+)

@@ -1,0 +1,133 @@
+"""When repeated tracing or compiling is worth a warning, and how it is told."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding, Severity
+from tfmagic.model.functions import ChangeKind
+from tfmagic.model.recording import ArgumentType, FunctionFacts, Retracing
+from tfmagic.model.wording import progression, times
+from tfmagic.rules.engine.hazards import AS_A_LOOP
+from tfmagic.rules.engine.rule import GENERAL, Rule
+
+SETTLED = "It has settled, and will not grow"
+WARN_FROM_TIMES = 5
+# A train/eval flag, a short last batch and one more flag make eight graphs.
+_COMBINED_WARN_FROM_TIMES = 12
+SYMPTOMS = (
+    "graph-not-worth-it",
+    "host-sync",
+    "large-constant",
+    "modes-disagree",
+    "python-bound",
+    "running-eagerly",
+    *GENERAL,
+    "unrolled-loop",
+)
+LIMITS = (
+    f"It warns from {WARN_FROM_TIMES} traces of one function, or from {_COMBINED_WARN_FROM_TIMES + 1} where "
+    "several arguments take only a few values each. Retracing that has settled is a note: that is, when at "
+    "least half of the calls, and five for every trace, came after the last trace, "
+    "unless it cost 3 s and a quarter of the run."
+)
+_COSTLY_SECONDS, _COSTLY_SHARE = 3.0, 0.25
+# A helper is rightly traced for each place in a model that uses it.
+_NESTED_WARN_FROM_TIMES = 20
+
+
+def severity_of(
+    count: int, calls: int, calls_since: int, seconds_lost: float, run_seconds: float
+) -> Severity:
+    is_costly = seconds_lost >= max(_COSTLY_SECONDS, _COSTLY_SHARE * run_seconds)
+    return "note" if settled(count, calls, calls_since) and not is_costly else "warning"
+
+
+def settled(count: int, calls: int, calls_since: int) -> str:
+    """The sentence that says so; empty if it has not."""
+    if calls_since < max(WARN_FROM_TIMES * count, calls / 2):
+        return ""
+    return f" {SETTLED}: the last {calls_since:,} calls needed nothing new."
+
+
+def _keeps_changing(retracing: Retracing, traces: int) -> bool:
+    if retracing.nested:
+        return retracing.count >= _NESTED_WARN_FROM_TIMES and retracing.seconds >= 0.5
+    if retracing.kind in ("object", "context"):
+        return retracing.count + 1 >= WARN_FROM_TIMES
+    # A flag, or a short last batch, changes back and forth between the same few values.
+    is_multiplied = retracing.distinct > 3 and traces >= 2 * retracing.distinct
+    return (
+        retracing.distinct >= WARN_FROM_TIMES
+        or is_multiplied
+        or (retracing.distinct > 2 and retracing.count >= 8)
+    )
+
+
+def causes_of(facts: FunctionFacts) -> list[Retracing]:
+    """The arguments that keep forcing traces, the main one first."""
+    if facts.origin not in ("user", "keras"):
+        return []
+    alone = [each for each in facts.retracing if _keeps_changing(each, facts.stats.traces)]
+    return alone or _in_combination(facts)
+
+
+def _in_combination(facts: FunctionFacts) -> list[Retracing]:
+    """Flags, or parts that may be None, take two values each, but each combination is traced."""
+    parts = [each for each in facts.retracing if not each.nested]
+    count = min(facts.stats.traces - 1, sum(each.count for each in parts))
+    if count < _COMBINED_WARN_FROM_TIMES:
+        return []
+    arguments = {re.split(r"[.\[]", each.path)[0] for each in parts}
+    is_one_pattern = len(arguments) == 1 and all(each.kind == "structure" for each in parts)
+    return [replace(parts[0], path=arguments.pop(), count=count)] if is_one_pattern else parts
+
+
+def argument_type(facts: FunctionFacts, path: str) -> ArgumentType | None:
+    return next((each for each in facts.arguments if each.path == path), None)
+
+
+def _without_addresses(objects: tuple[str, ...]) -> tuple[str, ...]:
+    """Nothing, if only their addresses tell them apart. Python reuses those, so they would mislead."""
+    names = tuple(re.sub(r" at 0x[0-9a-f]+", "", each) for each in objects)
+    return names if len(set(names)) > 1 else ()
+
+
+def retracing_findings(
+    rule: Rule,
+    evidence: Evidence,
+    kind: ChangeKind,
+    explain: Callable[[FunctionFacts, Retracing], tuple[str, str]],
+) -> Iterator[Finding]:
+    """`explain` gives the start of the message, and the advice."""
+    real = evidence.real
+    outer_retraces = any(not cause.nested for facts in real.functions for cause in causes_of(facts))
+    for facts in real.functions:
+        causes = causes_of(facts)
+        if not causes or causes[0].kind != kind or (causes[0].nested and outer_retraces):
+            continue
+        cause, *others = causes
+        stats = facts.stats
+        what, advice = explain(facts, cause)
+        if cause.site and cause.site.function == facts.name.rpartition(".")[2]:
+            advice = AS_A_LOOP
+        values = _without_addresses(cause.values) if kind == "object" else cause.values
+        message = f"{what}: {progression(values)}." if values else f"{what}."
+        if others:
+            paths = " and ".join(f"`{each.path}`" for each in others[:3])
+            message += f" So {'does' if len(others) == 1 else 'do'} {paths}."
+        severity = severity_of(
+            stats.traces, stats.calls, facts.calls_since_trace, facts.retracing_seconds, real.run.seconds
+        )
+        message += settled(stats.traces, stats.calls, facts.calls_since_trace)
+        yield rule.finding(
+            severity,
+            cause.site or stats.site,
+            cause=f"`{facts.name}` was traced {times(stats.traces)}",
+            message=message,
+            advice=advice,
+            seconds_lost=facts.retracing_seconds,
+            function=facts.name,
+            argument=cause.path or None,
+        )

@@ -1,0 +1,118 @@
+"""A Python loop is copied into the graph once for each pass."""
+
+import re
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.graph_preparation import preparing_range
+from tfmagic.model.recording import FunctionFacts, Unrolling
+from tfmagic.model.wording import duration
+from tfmagic.rules.engine.hazards import holder
+from tfmagic.rules.engine.rule import GENERAL, Rule
+
+_FEWEST_COPIES, _FEWEST_NODES, _FEWEST_SECONDS = 30, 500, 0.3
+# Optimising a graph of this size takes seconds, so it is worth saying before that starts.
+_NODES_WORTH_A_FOREWARNING = 5000
+# An unrolled graph runs faster than a tf.range loop, and repays its cost after about this many calls.
+_CALLS_THAT_REPAY = 300
+
+
+def _is_unrolled(facts: FunctionFacts, unrolling: Unrolling) -> bool:
+    # A loop over layers or weights repeats its ops too, but each pass has variables of its own.
+    is_users = bool(unrolling.loops) and unrolling.copies > facts.graph.trainable_variables
+    is_large = unrolling.copies >= _FEWEST_COPIES and facts.graph.nodes >= _FEWEST_NODES
+    return facts.outermost and is_large and (is_users or unrolling.recurrent_layer)
+
+
+def _advice_for_a_loop(header: str) -> str:
+    way = (
+        "Loop over `tf.range(...)`, which stays one loop in the graph. Its counter needs `tf.cast` where it "
+        "meets floats, and a list that it fills must become a `tf.TensorArray`."
+    )
+    if not re.search(r"\bin range\(", header):
+        way = (
+            "Do all passes at once, with ops on whole tensors. Or put the items in a tensor and loop over "
+            "that, or over `tf.range(...)`, which stays one loop in the graph."
+        )
+    return (
+        f"{way} Each call is then somewhat slower, so keep the Python loop only if you call the function "
+        "many hundreds of times."
+    )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for facts in evidence.real.functions:
+        unrolling, lost = facts.unrolling, facts.preparing_seconds
+        if unrolling is None or facts.origin == "library" or not _is_unrolled(facts, unrolling):
+            continue
+        is_ahead = not facts.graph_runs and facts.graph.nodes >= _NODES_WORTH_A_FOREWARNING
+        if not is_ahead and lost < max(_FEWEST_SECONDS, 0.5 * facts.stats.seconds):
+            continue
+        if unrolling.recurrent_layer:
+            site = unrolling.site or facts.call_site
+            what, advice = (
+                "`unroll=True` copies the layer for each time step",
+                "Remove `unroll=True` from the recurrent layer.",
+            )
+        else:
+            site = unrolling.loops[0]
+            what = "A Python loop is copied into the graph once for each pass"
+            advice = _advice_for_a_loop(site.source)
+        name = holder(facts, site.function if site else None)
+        message = (
+            f"{what}: the graph of `{facts.name}` has {facts.graph.nodes:,} ops, with {unrolling.copies:,} "
+            "copies of one kind of op from one line."
+        )
+        if is_ahead:
+            wait = " to ".join(map(duration, preparing_range(facts.graph.nodes)))
+            message += (
+                f" Optimising it {'starts now, ' * evidence.live}takes a projected {wait}, and cannot be "
+                "interrupted."
+            )
+        yield RULE.finding(
+            "note" if facts.stats.calls >= _CALLS_THAT_REPAY and not unrolling.recurrent_layer else "warning",
+            site,
+            cause=f"a loop in `{name}` was unrolled into a graph of {facts.graph.nodes:,} ops",
+            message=message,
+            advice=advice,
+            seconds_lost=None if is_ahead else lost,
+            function=name,
+            estimated="optimize" in evidence.real.run.estimates,
+        )
+
+
+RULE = Rule(
+    "unrolled-loop",
+    check,
+    meaning=(
+        "Tracing runs a Python loop and records the ops of every pass. The graph grows with the loop, and "
+        "optimising it on its first run takes much longer than running it. Nested functions are inlined, so "
+        "their loops multiply."
+    ),
+    before="""
+@tf.function
+def settle(state):
+    for _ in range(700):
+        state = tf.tanh(state @ state + 0.1)
+    return state
+
+result = settle(tf.eye(4))
+""",
+    after="""
+@tf.function
+def settle(state):
+    for _ in tf.range(700):
+        state = tf.tanh(state @ state + 0.1)
+    return state
+
+result = settle(tf.eye(4))
+""",
+    limits=(
+        "It warns when preparing the graph takes most of the function's time, and is a note from 300 calls "
+        "on. A loop that runs fewer times than the graph has trainable variables is taken for a loop over "
+        "layers."
+    ),
+    explains=("graph-not-worth-it", "python-bound", *GENERAL),
+    paid_once=True,
+)

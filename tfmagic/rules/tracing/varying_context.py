@@ -1,0 +1,52 @@
+"""The same arguments are traced again because of where the function is called."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import FunctionFacts, Retracing
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.tracing import retracing
+
+
+def _explain(facts: FunctionFacts, _cause: Retracing) -> tuple[str, str]:
+    return (
+        (
+            f"The arguments of `{facts.name}` stay the same, but it is called in a new graph or strategy "
+            "each time"
+        ),
+        f"Create the `tf.Graph` or strategy once, outside the loop that calls `{facts.name}`.",
+    )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    return retracing.retracing_findings(RULE, evidence, "context", _explain)
+
+
+RULE = Rule(
+    "varying-context",
+    check,
+    meaning=(
+        "A trace belongs to the `tf.Graph` and the strategy that it was made in. No argument is to blame."
+    ),
+    before="""
+@tf.function
+def double(x):
+    return 2 * x
+
+for _ in range(8):
+    with tf.Graph().as_default():
+        double(tf.ones(4))
+""",
+    after="""
+@tf.function
+def double(x):
+    return 2 * x
+
+with tf.Graph().as_default():
+    for _ in range(8):
+        double(tf.ones(4))
+""",
+    limits=retracing.LIMITS,
+    explains=retracing.SYMPTOMS,
+)

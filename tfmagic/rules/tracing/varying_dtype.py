@@ -1,0 +1,51 @@
+"""A tensor argument arrives in ever new dtypes."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import FunctionFacts, Retracing
+from tfmagic.rules.engine.call_text import with_argument_wrapped
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.tracing import retracing
+
+
+def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
+    call = with_argument_wrapped(facts, cause.site, cause.path, "tf.cast({}, tf.float32)")
+    return (
+        f"The dtype of `{cause.path}` keeps changing, and each new dtype builds a new graph",
+        f"Convert `{cause.path}` to one dtype before the call: `{call}`.",
+    )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    return retracing.retracing_findings(RULE, evidence, "dtype", _explain)
+
+
+RULE = Rule(
+    "varying-dtype",
+    check,
+    meaning=(
+        "A graph takes one dtype for each input. A cast inside the function comes too late to share the "
+        "graph."
+    ),
+    before="""
+@tf.function
+def total(column):
+    return tf.reduce_sum(tf.cast(column, tf.float32))
+
+for dtype in ("int8", "int16", "int32", "int64", "float32", "float64"):
+    total(np.ones(8, dtype))
+""",
+    after="""
+@tf.function
+def total(column):
+    return tf.reduce_sum(column)
+
+for dtype in ("int8", "int16", "int32", "int64", "float32", "float64"):
+    total(tf.cast(np.ones(8, dtype), tf.float32))
+""",
+    limits=retracing.LIMITS,
+    explains=retracing.SYMPTOMS,
+    paid_once=True,
+)

@@ -1,0 +1,74 @@
+"""A tensor argument arrives in ever new shapes."""
+
+import re
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import ArgumentType, FunctionFacts, Retracing
+from tfmagic.rules.engine.call_text import parameters
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.tracing import retracing
+
+_SPECS = {"tensor": "tf.TensorSpec", "ragged": "tf.RaggedTensorSpec", "sparse": "tf.SparseTensorSpec"}
+
+
+def _spec(argument: ArgumentType) -> str:
+    return f"{_SPECS[argument.kind]}({argument.shape}, tf.{argument.type_name})"
+
+
+def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
+    is_flat = parameters(facts) == [each.path for each in facts.arguments]
+    if facts.jit_function:
+        advice = (
+            f"Pad `{cause.path}` to a few fixed sizes: under XLA, each shape is compiled even with one trace."
+        )
+    elif is_flat and all(each.kind in _SPECS and each.type_name for each in facts.arguments):
+        specs = ", ".join(map(_spec, facts.arguments))
+        advice = (
+            f"Leave the sizes that vary open: decorate `{facts.name}` with "
+            f"`@tf.function(input_signature=[{specs}])`. Write `None` also for any other size that may "
+            "change, such as the batch size."
+        )
+    else:
+        advice = (
+            f"Let one graph take every size: decorate `{facts.name}` with "
+            "`@tf.function(reduce_retracing=True)`."
+        )
+    if not facts.jit_function and re.search(rf"(?<![\w.]){re.escape(cause.path)}\.shape\b", facts.source):
+        advice += f" Inside it, write `tf.shape({cause.path})` for `{cause.path}.shape`."
+    return f"The shape of `{cause.path}` keeps changing, and each new shape builds a new graph", advice
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    return retracing.retracing_findings(RULE, evidence, "shape", _explain)
+
+
+RULE = Rule(
+    "varying-shape",
+    check,
+    meaning=(
+        "A graph is built for the exact shapes that it was called with, unless you say which dimensions "
+        "may vary. This holds for NumPy arrays and for ragged and sparse tensors too."
+    ),
+    before="""
+@tf.function
+def average(tokens):
+    return tf.reduce_mean(tokens, axis=0)
+
+for length in range(3, 12):
+    average(tf.ones((length, 8)))
+""",
+    after="""
+@tf.function(input_signature=[tf.TensorSpec((None, 8), tf.float32)])
+def average(tokens):
+    return tf.reduce_mean(tokens, axis=0)
+
+for length in range(3, 12):
+    average(tf.ones((length, 8)))
+""",
+    limits=retracing.LIMITS
+    + " With an open dimension, `x.shape[0]` is None inside the function: use `tf.shape(x)[0]`.",
+    explains=retracing.SYMPTOMS,
+    paid_once=True,
+)

@@ -1,0 +1,75 @@
+"""A list, tuple or dict argument keeps changing its length or keys."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import FunctionFacts, Retracing
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.tracing import retracing
+
+
+def _is_a_tree(facts: FunctionFacts, cause: Retracing) -> bool:
+    """What is a leaf in one call has parts in another, at more than one depth."""
+    mixed = (
+        each.path for each in facts.arguments if each.kind == "object" and each.path.startswith(cause.path)
+    )
+    parents = (path for path in mixed if any(each.path.startswith(f"{path}[") for each in facts.arguments))
+    return len({path.count("[") for path in parents}) > 1
+
+
+def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
+    if _is_a_tree(facts, cause):
+        advice = (
+            f"No one graph can take every tree. Remove `@tf.function` from `{facts.name}`, and keep it for "
+            "helpers that take plain tensors."
+        )
+    elif any(value.startswith(("list", "tuple")) for value in cause.values):
+        advice = (
+            f"Pass `{cause.path}` as one tensor, made with `tf.stack`, and decorate `{facts.name}` with "
+            "`@tf.function(reduce_retracing=True)` so that its length may vary."
+        )
+    elif "None" in cause.values:
+        advice = (
+            f"Put zeros in place of each `None` in `{cause.path}`. For gradients, pass "
+            '`unconnected_gradients="zero"` to `tape.gradient`.'
+        )
+    else:
+        advice = (
+            f"Give `{cause.path}` the same keys and parts in every call; fill in zeros for those that are "
+            "absent."
+        )
+    return f"The layout of `{cause.path}` keeps changing, and each new layout builds a new graph", advice
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    return retracing.retracing_findings(RULE, evidence, "structure", _explain)
+
+
+RULE = Rule(
+    "varying-structure",
+    check,
+    meaning=(
+        "Each item of a list, tuple or dict is an input of its own, so another length or set of keys is "
+        "another graph."
+    ),
+    before="""
+@tf.function
+def pool(frames):
+    return tf.reduce_max(tf.convert_to_tensor(frames), axis=0)
+
+for count in range(1, 9):
+    pool([tf.ones(4)] * count)
+""",
+    after="""
+@tf.function(reduce_retracing=True)
+def pool(frames):
+    return tf.reduce_max(frames, axis=0)
+
+for count in range(1, 9):
+    pool(tf.stack([tf.ones(4)] * count))
+""",
+    limits=retracing.LIMITS,
+    explains=retracing.SYMPTOMS,
+    paid_once=True,
+)

@@ -1,0 +1,104 @@
+"""The one sentence that a report starts with."""
+
+from collections.abc import Sequence
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.projection import whole_job
+from tfmagic.model.runs import Run
+from tfmagic.model.wording import counted, duration, ratio
+from tfmagic.rules.catalogue import all_rules
+from tfmagic.rules.clean_bill import clean_bill, largest_cost
+
+_WORTH_AN_ACCOUNT_SECONDS, _WORTH_AN_INTERRUPT_SECONDS = 0.5, 60.0
+_MODES = {"graph": "graph mode", "eager": "eager mode", "xla": "XLA"}
+
+
+def verdict(evidence: Evidence, findings: Sequence[Finding]) -> str:
+    run = evidence.real.run
+    lead = next((each for each in findings if each.is_alarm), None)
+    if lead is not None:
+        sentence = _blame(evidence, lead)
+    elif evidence.live:
+        sentence = "nothing to fix so far"
+    elif evidence.real.failure:
+        sentence = f"the code raised {evidence.real.failure.type_name} after {duration(run.seconds)}"
+    elif backend := evidence.real.other_backend:
+        name = {"jax": "JAX", "torch": "PyTorch"}.get(backend, backend)
+        sentence = (
+            f"Keras runs on {name} here, and tfmagic cannot see into that; {largest_cost(evidence.real)}"
+        )
+    elif not evidence.real.saw_tensorflow:
+        rest = (
+            f"; {largest_cost(evidence.real)}"
+            if run.seconds >= _WORTH_AN_ACCOUNT_SECONDS
+            else ", so there is nothing to measure"
+        )
+        sentence = f"no TensorFlow work ran in these {duration(run.seconds)}{rest}"
+    elif growing := next((each for each in findings if each.code == "memory-growth"), None):
+        sentence = f"no fault in speed, but {growing.cause}"
+    elif waiting := next((each for each in findings if each.code == "straggler"), None):
+        sentence = f"no fault in this worker, but {waiting.cause}"
+    elif any(each.code == "running-eagerly" for each in findings):
+        sentence = "the steps run without a graph, which costs time (see the note): " + _figures(evidence)
+    else:
+        sentence = clean_bill(evidence.real, _figures(evidence))
+    if run.stopped and not evidence.real.failure:
+        sentence += f"; the run ended early because {run.stopped}"
+    return f"{sentence[0].upper()}{sentence[1:]}.{_whole_job(evidence, lead)}"
+
+
+def _whole_job(evidence: Evidence, lead: Finding | None) -> str:
+    job = whole_job(evidence.real)
+    if job is None or (evidence.live and (lead is None or job.seconds < _WORTH_AN_INTERRUPT_SECONDS)):
+        return ""
+    missing = f", not counting {' or '.join(job.missing)}, which did not run yet" if job.missing else ""
+    advice = " You can interrupt it now: the report will still come." if evidence.live else ""
+    return f" All {job.steps:,} steps are projected to take {duration(job.seconds)}{missing}.{advice}"
+
+
+def _slow_in_both_modes() -> set[str]:
+    """These do not explain a gap between the modes."""
+    return {rule.code for rule in all_rules() if rule.about_the_run} - {"graph-not-worth-it"}
+
+
+def _blame(evidence: Evidence, lead: Finding) -> str:
+    run = evidence.real.run
+    if lead.seconds_lost is None or lead.severity == "error":
+        return lead.cause
+    eager = None if lead.code in _slow_in_both_modes() else evidence.rehearsal("eager")
+    eager_total = eager and _total(eager.run)
+    if eager and eager_total and eager_total < run.seconds - 0.5 * lead.seconds_lost and run.complete:
+        other = duration(eager_total) if eager.run.complete else f"a projected {duration(eager_total)}"
+        return f"graph mode took {duration(run.seconds)} and eager mode {other}, because {lead.cause}"
+    lost = ("an estimated " if lead.estimated else "") + duration(lead.seconds_lost)
+    return f"{lost} of {duration(run.seconds)} was lost because {lead.cause}"
+
+
+def _total(run: Run) -> float | None:
+    return run.seconds if run.complete else run.projected_seconds
+
+
+def _figures(evidence: Evidence) -> str:
+    run = evidence.real.run
+    used = evidence.real.devices.used if evidence.real.devices else ()
+    kinds = sorted({device.partition(":")[0] for device in used} - {"CPU"}) or ["CPU"]
+    where = f", on the {' and '.join(kinds)}" if used else ""
+    comparison = next((each for each in evidence.comparisons if each.speedup), None)
+    if run.steady_step_seconds is None:
+        return f"it ran in {duration(run.seconds)}{where}"
+    step = duration(run.steady_step_seconds)
+    if comparison is None or comparison.speedup is None:
+        return f"{counted(run.steps, 'step')} of {step} each in {_MODES[run.mode]}{where}"
+    if comparison.faster is None:
+        return (
+            f"{_MODES[run.mode]} and {_MODES[comparison.mode]} are too close to call, at about {step} a "
+            f"step{where}"
+        )
+    other = evidence.rehearsal(comparison.mode)
+    quick, slow = sorted((run.steady_step_seconds, (other and other.run.steady_step_seconds) or 0.0))
+    slower = comparison.mode if comparison.faster == run.mode else run.mode
+    return (
+        f"after the first step, {_MODES[comparison.faster]} is {ratio(comparison.speedup)} as fast as "
+        f"{_MODES[slower]} ({duration(quick)} against {duration(slow)} a step){where}"
+    )
