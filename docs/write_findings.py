@@ -4,14 +4,19 @@ from pathlib import Path
 
 from tfmagic.rules import all_rules
 from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.engine.worth import HOW_COSTS_ARE_WEIGHED
 
-_INTRODUCTION = """\
+_INTRODUCTION = f"""\
 # Findings
 
 <!-- Generated from tfmagic/rules/ by `make docs`. -->
 
 An **error** means wrong results or a crash. A **warning** is a cost that matters or keeps growing.
 A **note** is worth knowing. The root cause comes first, and its symptoms are left out.
+
+One test decides what a cost is worth.
+{HOW_COSTS_ARE_WEIGHED}
+Findings on results, retracing, memory and devices have their own tests, given under Limits.
 
 To silence a code:
 
@@ -20,7 +25,7 @@ To silence a code:
 ```
 
 The examples assume `import numpy as np, tensorflow as tf, keras`. The tests run each of them under
-`%%tfcompare`, except where it says what they need.
+`%%tfcompare`, or replay a recording of such a run, except where it says what they need.
 """
 _RETRACING = (
     "python-argument varying-shape varying-dtype varying-structure object-argument varying-context "

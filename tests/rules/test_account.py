@@ -95,7 +95,8 @@ def test_a_few_folds_are_no_fault_even_on_a_slow_machine(calls, severity):
 
 
 def test_a_clean_bill_says_where_the_computing_goes():
-    verdict, _ = judged(Split(execute=10.0), with_layers([7.0, 2.0, 1.0]))
+    graphs = (GraphCost("step", None, 10.0, (OpCost("MatMul", 10.0),)),)
+    verdict, _ = judged(Split(execute=10.0), with_layers([7.0, 2.0, 1.0]), graphs=graphs)
 
     assert verdict.startswith("Nothing to fix: ")
     assert verdict.endswith("the computing goes mostly into `dense_0` (70%) and `dense_1` (20%).")

@@ -30,6 +30,13 @@ HazardKind = Literal[
     # The graph optimiser rearranges the arithmetic, which changes extreme results.
     "reordered",
 ]  # fmt: skip
+Idiom = Literal[
+    # Passes that do not depend on each other take elements of a tensor, and only collect them, choose by
+    # them, write them to another place, add them up, or compute with them.
+    "gather", "where", "scatter", "sum", "batched",
+    # Each pass copies all earlier results, to add its own.
+    "join",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -276,6 +283,30 @@ class Fallback:
 
 
 @dataclass(frozen=True)
+class EagerLoop:
+    """A loop that one op on whole tensors can replace, known by the eager ops of a few of its passes."""
+
+    idiom: Idiom
+    sites: frozenset[Site]
+    """The lines that start those ops."""
+    op_types: frozenset[str]
+    fixed_share: float
+    """Of its time, what starting the ops takes, as opposed to their work."""
+    mapped_at: Site | None = None
+    """The line that calls `tf.map_fn`, if that is the loop."""
+
+
+@dataclass(frozen=True)
+class StepInput:
+    """What the values that the steps were given have shown."""
+
+    growing: str | None = None
+    """The parameter that holds all that it held before, and more."""
+    is_part_of_more: bool = False
+    """Whether the batches are cut from a larger array, or differ from step to step."""
+
+
+@dataclass(frozen=True)
 class EagerFacts:
     ops: int = 0
     ops_in_steps: int = 0
@@ -289,6 +320,9 @@ class EagerFacts:
     """The direct call of a Keras model that runs most of the eager ops."""
     syncs: tuple[TimedSite, ...] = ()
     """The lines that read tensors' values."""
+    loops: tuple[EagerLoop, ...] = ()
+    episode_tape: Site | None = None
+    """A gradient tape under which the user's Python reads one result after another."""
 
 
 @dataclass(frozen=True)
@@ -325,10 +359,9 @@ class Recording:
     """The line that turned it on."""
     draws_random: bool = False
     """Whether a graph draws from TensorFlow's stateful random ops."""
-    growing_input: str | None = None
-    """A variable that the step is given, and that its loop makes longer."""
+    step_input: StepInput = StepInput()
     inline_step: Site | None = None
-    """The `with tf.GradientTape()` line, if it stands directly in the loop whose passes are the steps."""
+    """The line that opens a gradient tape, if it stands in the loop whose passes are the steps."""
     python_lines: tuple[TimedSite, ...] = ()
     python_source_calls: int = 0
     """Of the Python generators and functions that feed tf.data, on any thread."""
@@ -351,6 +384,8 @@ class Recording:
     gpu_hidden_at: Site | None = None
     ignored_requests: tuple[IgnoredRequest, ...] = ()
     notices: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
+    """What is missing because a part of tfmagic failed."""
 
     @property
     def saw_tensorflow(self) -> bool:

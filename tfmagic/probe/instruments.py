@@ -1,13 +1,18 @@
 """The instruments of one recording, in the order in which they attach and add their facts."""
 
+import dataclasses
+import functools
 from typing import Literal
 
+from tfmagic.model.recording import Recording
 from tfmagic.probe.account.accountant import Accountant
+from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.devices import PlacementProbe
 from tfmagic.probe.execution.eager_ops import EagerOpHooks
 from tfmagic.probe.execution.graph_runs import ExecutionHooks
 from tfmagic.probe.execution.python_calls import PythonCallHooks
 from tfmagic.probe.execution.sessions import SessionHooks
+from tfmagic.probe.execution.step_inputs import StepInputs
 from tfmagic.probe.functions.calls import CallHooks
 from tfmagic.probe.functions.function_table import FunctionTable
 from tfmagic.probe.functions.streak import Streak
@@ -19,6 +24,7 @@ from tfmagic.probe.keras.keras_hooks import KerasHooks
 from tfmagic.probe.keras.model_making import ModelCounter
 from tfmagic.probe.loops.line_clock import LineClock
 from tfmagic.probe.loops.passes import LoopTracker
+from tfmagic.probe.loops.tapes import TapeHooks
 from tfmagic.probe.loops.timeit_hooks import TimeitHooks
 from tfmagic.probe.memory.memory_log import MemoryLog
 from tfmagic.probe.state import ProbeState
@@ -27,11 +33,24 @@ Depth = Literal["counts", "lines", "inside"]
 """A budget needs no account, and a rehearsal no look inside its graphs."""
 
 
+class _Gaps(Instrument):
+    """The last one, so that it knows of every failure of the others."""
+
+    topic = "its own failures"
+
+    def __init__(self, state: ProbeState) -> None:
+        self._faults = state.faults
+
+    def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
+        return dataclasses.replace(recording, gaps=self._faults.topics())
+
+
 def make_instruments(state: ProbeState, use_counters: bool, depth: Depth) -> list[Instrument]:
     functions, placement, loops = FunctionTable(state.locator), PlacementProbe(state), LoopTracker(state)
     traces, eager = TraceHooks(state, functions), EagerOpHooks(state, placement)
     python_calls = PythonCallHooks(state, traces.callback_sites)
     profiler, memory, streak = GraphProfiler(state), MemoryLog(state), Streak(state.ledger)
+    inputs = StepInputs()
     counting: list[Instrument] = [
         placement,
         CallHooks(state, functions, streak),
@@ -42,6 +61,7 @@ def make_instruments(state: ProbeState, use_counters: bool, depth: Depth) -> lis
             python_calls,
             placement,
             streak,
+            inputs,
             profiler if depth == "inside" else None,
             use_counters,
         ),
@@ -49,10 +69,13 @@ def make_instruments(state: ProbeState, use_counters: bool, depth: Depth) -> lis
         python_calls,
         SessionHooks(state),
         IteratorHooks(state, functions),
-        KerasHooks(state),
+        KerasHooks(state, functools.partial(state.faults.attempt, inputs.topic, inputs.saw_call)),
+        inputs,
         loops,
+        TapeHooks(loops),
         LineClock(loops),
         TimeitHooks(loops),
     ]
     accountant = Accountant(state, lambda: loops.waiting is not None, memory.tick)
-    return counting if depth == "counts" else [*counting, ModelCounter(state), profiler, memory, accountant]
+    accounting = [] if depth == "counts" else [ModelCounter(state), profiler, memory, accountant]
+    return [*counting, *accounting, _Gaps(state)]

@@ -4,7 +4,13 @@ from tfmagic.model.account import Node
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import preparing_seconds
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import MODEL_LIBRARIES, main_path, runs_tiny_ops, working_seconds
+from tfmagic.rules.engine.costs import (
+    MODEL_LIBRARIES,
+    main_path,
+    runs_tiny_ops,
+    seconds_starting_ops,
+    working_seconds,
+)
 
 # In a shorter run, whatever is largest is too small to matter.
 _SHORT_SECONDS = 0.5
@@ -12,16 +18,35 @@ _MOST = 0.5
 _TOO_FINE, _PREPARING = ("op", "direction", "other"), ("trace", "optimize", "compile")
 
 
-def clean_bill(real: Recording, figures: str) -> str:
+def clean_bill(real: Recording, figures: str, *, is_compared: bool) -> str:
+    """`is_compared` tells whether a rehearsal has measured what the other mode would gain."""
     run, working = real.run, working_seconds(real)
     if working < _SHORT_SECONDS or run.account is None:
         return f"nothing to fix: {figures}"
     preparing = preparing_seconds(run.split)
     if preparing >= _MOST * working:
         return _mostly_preparing(real, preparing, figures)
-    if _model_seconds(real) >= _MOST * (working - preparing) and not runs_tiny_ops(real):
+    most, of_all = _MOST * (working - preparing), f"of {duration(run.seconds)} went into"
+    if (unseen := _undivided_seconds(real)) >= most:
+        graph = next((graph for graph in real.graphs if not graph.ops), None)
+        what = f"the graph of `{graph.function}`" if graph else "graphs"
+        return f"no known fault, but {duration(unseen)} {of_all} {what}, which tfmagic could not look into"
+    if not is_compared and (starting := seconds_starting_ops(real)) >= most:
+        return f"no known fault, but about {duration(starting)} {of_all} starting eager ops, one at a time"
+    if _model_seconds(real) >= most and not runs_tiny_ops(real):
         return f"nothing to fix: {figures}{_costliest_layers(run.account)}"
     return f"no known fault, but {largest_cost(real)}"
+
+
+def _undivided_seconds(real: Recording) -> float:
+    """In graphs whose time was not shared among their ops. A GPU's shows where Python waits for it."""
+    split, in_graphs = real.run.split, sum(graph.seconds for graph in real.graphs)
+    undivided = sum(graph.seconds for graph in real.graphs if not graph.ops)
+    if real.run.mode == "eager":
+        return undivided
+    if not in_graphs:
+        return split.execute + split.sync
+    return undivided * (1 + split.sync / in_graphs * real.asynchronous)
 
 
 def _model_seconds(real: Recording) -> float:

@@ -9,12 +9,13 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.projection import whole_job
 from tfmagic.model.wording import duration, shorten
 from tfmagic.rules.catalogue import all_rules
-from tfmagic.rules.tracing.retracing import SETTLED
+from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.engine.worth import weighed
+from tfmagic.rules.tracing.retracing import has_settled
 from tfmagic.rules.used_kernel import spared
 
 _SEVERITIES = ("error", "warning", "note")
 _MOST_OF_ONE_CODE = 3
-_FIXED_COSTS = ("unrolled-loop", "large-constant")
 
 
 class Diagnosis(NamedTuple):
@@ -28,7 +29,7 @@ def diagnose(evidence: Evidence, silenced: Collection[str] = ()) -> Diagnosis:
     notices = []
     for rule in rules.values():
         try:
-            found += ranked(rule.check(evidence))[:_MOST_OF_ONE_CODE]
+            found += ranked(weighed(rule.check(evidence), evidence.real))[:_MOST_OF_ONE_CODE]
         except Exception as error:
             notices.append(f"The check for {rule.code} failed and was left out ({shorten(repr(error))}).")
 
@@ -50,9 +51,11 @@ def diagnose(evidence: Evidence, silenced: Collection[str] = ()) -> Diagnosis:
 
     # A silenced cause still explains its symptoms: silencing it must not bring them out in its place.
     kept = [each for each in found if each.code not in silenced and not is_symptom(each)]
-    return Diagnosis(
-        tuple(_for_the_whole_job(_within(each, evidence), evidence) for each in ranked(kept)), tuple(notices)
+    shown = (
+        _for_the_whole_job(_within(finding, evidence), rules[finding.code], evidence)
+        for finding in ranked(kept)
     )
+    return Diagnosis(tuple(shown), tuple(notices))
 
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
@@ -70,11 +73,11 @@ def _within(finding: Finding, evidence: Evidence) -> Finding:
     return dataclasses.replace(finding, seconds_lost=min(finding.seconds_lost, evidence.real.run.seconds))
 
 
-def _for_the_whole_job(finding: Finding, evidence: Evidence) -> Finding:
+def _for_the_whole_job(finding: Finding, rule: Rule, evidence: Evidence) -> Finding:
     job, run = whole_job(evidence.real), evidence.real.run
     if job is None or not finding.is_alarm or not finding.seconds_lost:
         return finding
-    if finding.code in _FIXED_COSTS or SETTLED in finding.message:
+    if rule.fixed_cost or (rule.paid_once and has_settled(evidence.real, finding.function)):
         return dataclasses.replace(finding, message=f"{finding.message} The whole job pays that only once.")
     cost = duration(min(job.seconds, finding.seconds_lost * job.steps / run.steps))
     return dataclasses.replace(

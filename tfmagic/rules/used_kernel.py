@@ -8,6 +8,7 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.model.wording import duration
 from tfmagic.rules.engine.rule import Rule
+from tfmagic.rules.engine.worth import weighed
 
 EARLIER_RUN = "this run was quick only because an earlier one had built its graphs"
 
@@ -16,7 +17,7 @@ def spared(evidence: Evidence, rules: Iterable[Rule]) -> Iterator[Finding]:
     """From the cold rehearsal; without one, from the signatures of the graphs that were used."""
     cold = evidence.cold or _as_if_cold(evidence.real)
     for rule in (each for each in rules if each.paid_once and cold.functions):
-        for finding in (each for each in rule.check(Evidence(cold)) if each.is_alarm):
+        for finding in (found for found in weighed(rule.check(Evidence(cold)), cold) if found.is_alarm):
             yield replace(
                 finding,
                 cause=f"{EARLIER_RUN}: in a fresh kernel{_total(evidence.cold)} {_as_future(finding.cause)}",

@@ -9,6 +9,7 @@ from tfmagic.model.runs import Run
 from tfmagic.model.wording import counted, duration, ratio
 from tfmagic.rules.catalogue import all_rules
 from tfmagic.rules.clean_bill import clean_bill, largest_cost
+from tfmagic.rules.ranking import diagnose
 
 _WORTH_AN_ACCOUNT_SECONDS, _WORTH_AN_INTERRUPT_SECONDS = 0.5, 60.0
 _MODES = {"graph": "graph mode", "eager": "eager mode", "xla": "XLA"}
@@ -17,12 +18,17 @@ _MODES = {"graph": "graph mode", "eager": "eager mode", "xla": "XLA"}
 def verdict(evidence: Evidence, findings: Sequence[Finding]) -> str:
     run = evidence.real.run
     lead = next((each for each in findings if each.is_alarm), None)
+    has_gaps = lead is None and _has_gaps(evidence)
     if lead is not None:
         sentence = _blame(evidence, lead)
     elif evidence.live:
-        sentence = "nothing to fix so far"
+        sentence = (
+            "nothing found so far, but a part of tfmagic failed" if has_gaps else "nothing to fix so far"
+        )
     elif evidence.real.failure:
         sentence = f"the code raised {evidence.real.failure.type_name} after {duration(run.seconds)}"
+    elif has_gaps:
+        sentence = f"a part of tfmagic failed, so it may have missed a fault; {largest_cost(evidence.real)}"
     elif backend := evidence.real.other_backend:
         name = {"jax": "JAX", "torch": "PyTorch"}.get(backend, backend)
         sentence = (
@@ -42,10 +48,17 @@ def verdict(evidence: Evidence, findings: Sequence[Finding]) -> str:
     elif any(each.code == "running-eagerly" for each in findings):
         sentence = "the steps run without a graph, which costs time (see the note): " + _figures(evidence)
     else:
-        sentence = clean_bill(evidence.real, _figures(evidence))
+        is_compared = any(comparison.speedup for comparison in evidence.comparisons)
+        sentence = clean_bill(evidence.real, _figures(evidence), is_compared=is_compared)
     if run.stopped and not evidence.real.failure:
         sentence += f"; the run ended early because {run.stopped}"
     return f"{sentence[0].upper()}{sentence[1:]}.{_whole_job(evidence, lead)}"
+
+
+def _has_gaps(evidence: Evidence) -> bool:
+    """An instrument, a rehearsal or a rule has failed."""
+    recordings = (evidence.real, *evidence.rehearsals, *filter(None, [evidence.cold]))
+    return any(recording.gaps for recording in recordings) or bool(diagnose(evidence).notices)
 
 
 def _whole_job(evidence: Evidence, lead: Finding | None) -> str:

@@ -34,6 +34,9 @@ class Faults:
     def note(self, topic: str, error: Exception) -> None:
         self._broken.setdefault(topic, shorten(f"{type(error).__name__}: {error}", 160))
 
+    def topics(self) -> tuple[str, ...]:
+        return tuple(self._broken.copy())
+
     def notices(self) -> tuple[str, ...]:
         return tuple(
             f"This report may lack {topic}: that part of tfmagic failed and turned itself off ({error})."

@@ -25,6 +25,8 @@ class Ledger:
         self.owner = self.thread
         self.ops = 0
         self.calls = self.gradients = 0
+        self.taped_reads: int | None = None
+        """How often the user's code has read a tensor since a tape was opened; None outside of one."""
         # The calls of functions that TensorFlow made for itself, as for `jacobian`.
         self.library_calls = 0
         self.model_seconds = 0.0

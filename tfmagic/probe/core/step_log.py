@@ -40,6 +40,7 @@ class StepLog:
         "count",
         "ended",
         "gradients",
+        "is_by_tape",
         "is_timed",
         "kind",
         "name",
@@ -52,7 +53,9 @@ class StepLog:
     def __init__(self, ledger: Ledger, kind: StepKind, name: str, site: Site | None) -> None:
         self.kind, self.name, self.site = kind, name, site
         self.tape: Site | None = None
-        """Of a loop: its own `with tf.GradientTape()` line."""
+        """Of a loop: the line in it that opens a gradient tape."""
+        self.is_by_tape = False
+        """Of a loop: whether its passes are known only by the tapes that they open."""
         self.count = 0
         self.is_timed = False
         """Of a loop: whether it is that of `timeit`."""

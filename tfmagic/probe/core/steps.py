@@ -14,6 +14,7 @@ from tfmagic.probe.core.step_log import ENDED, NUMBER, SECONDS, WEIGHT, StepLog
 
 _SHOWN_SAMPLE = 320
 _HOT_LOOP_COVERAGE, _TRAINING_LOOP_COVERAGE, _MOSTLY_READING = 0.8, 0.3, 0.9
+_TAPES_IN_A_STEP = 4
 _NAMES = {
     "keras": "a batch of `{}`",
     "function": "a call of `{}`",
@@ -36,7 +37,7 @@ def leading(logs: Sequence[StepLog], wanted: tuple[str, str] | None = None) -> S
     # A helper called many times in a brief set-up is not the step, however often it is called.
     called = max((log for log in calls if _span(log) >= 0.2 * longest), key=_call_rank, default=None)
 
-    loops = [log for log in logs if log.kind == "loop" and log.count > 1]
+    loops = [log for log in logs if log.kind == "loop" and log.count > 1 and not log.is_by_tape]
     covered = {log: _covered(log) for log in loops}
     most = max(covered.values(), default=0.0)
     hot = [log for log in loops if covered[log] >= _HOT_LOOP_COVERAGE * most]
@@ -48,6 +49,9 @@ def leading(logs: Sequence[StepLog], wanted: tuple[str, str] | None = None) -> S
         and covered[log] >= _TRAINING_LOOP_COVERAGE * most
     ]
     loop = max(training or hot, key=lambda log: log.count, default=None)
+    taped = max((log for log in logs if log.is_by_tape), key=lambda log: log.count, default=None)
+    if taped and taped.count > _TAPES_IN_A_STEP * (loop.count if loop else 1):
+        loop, most = taped, _covered(taped)
     if loop and (not called or (called.count < 3 and loop.count >= 10 and most > longest)):
         return loop
     return called or max(filter(_feeds_other_work, logs), key=lambda log: log.count, default=None)

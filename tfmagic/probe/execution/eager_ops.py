@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 import threading
 from typing import Any
 
@@ -11,15 +12,17 @@ from tfmagic.probe.core.ledger import EXECUTE, SYNC
 from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.devices import PlacementProbe
-from tfmagic.probe.execution.hot_code import HotCode
+from tfmagic.probe.execution.hot_code import HotCode, callers
+from tfmagic.probe.execution.op_window import OpWindow
 from tfmagic.probe.instrument import Instrument
+from tfmagic.probe.source.locator import is_user_file
 from tfmagic.probe.state import ProbeState, SiteTotals
 
 _SLOW_OP_SECONDS = 0.002
 _SLOW_READ_SECONDS = 0.0002
 # A prime, so that the samples do not fall on the same op of every step.
 _LONGEST_GAP_BETWEEN_SAMPLES = 499
-_HOT_FUNCTION = "the function that runs the eager ops"
+_HOT_FUNCTION, _LOOPS = "the function that runs the eager ops", "the loops over elements"
 
 
 class EagerOpHooks(Instrument):
@@ -27,8 +30,8 @@ class EagerOpHooks(Instrument):
 
     def __init__(self, state: ProbeState, placement: PlacementProbe) -> None:
         self._state, self._placement = state, placement
-        self._next_sample = 0
-        self._hot_code = HotCode(state.locator)
+        self._next_sample = self._next_look = 0
+        self._hot_code, self._window = HotCode(state.locator), OpWindow(state)
         self._op_types: set[str] = set()
         self._syncs = SiteTotals()
         self._sync_count = 0
@@ -59,6 +62,7 @@ class EagerOpHooks(Instrument):
             on_replicas=bool(replica_functions),
             hot_model=self._hot_code.model() if detailed else None,
             syncs=self._syncs.largest(),
+            loops=tuple(self._window.loops),
         )
         return dataclasses.replace(recording, eager=facts)
 
@@ -90,26 +94,35 @@ class EagerOpHooks(Instrument):
             seconds = clock() - start
             note_type(args[name_position])
             ledger.ops = count = ledger.ops + 1
-            if seconds < _SLOW_OP_SECONDS and count < self._next_sample:
+            if seconds < _SLOW_OP_SECONDS and count < self._next_look:
                 parts[EXECUTE] += seconds
             else:
-                attempt(self.topic, self._look_around, start, seconds, result)
+                attempt(self.topic, self._look_around, args[name_position:], start, seconds, result)
             return result
 
         return execute
 
-    def _look_around(self, start: float, seconds: float, result: object) -> None:
+    def _look_around(self, op: tuple[Any, ...], start: float, seconds: float, result: object) -> None:
         state, count = self._state, self._state.ledger.ops
         state.ledger.parts[EXECUTE] += state.ledger.less_gc(start, start + seconds)
+        if self._window.is_open:
+            state.faults.attempt(_LOOPS, self._window.add, op[0], op[1:], result, start, seconds)
         if count >= self._next_sample:
             gap = min(1 + count // 8, _LONGEST_GAP_BETWEEN_SAMPLES)
             self._next_sample = count + gap
             self._placement.saw_result(None, result)
             if state.current is None and state.keras is None:
-                state.faults.attempt(_HOT_FUNCTION, self._hot_code.sample, gap)
+                state.faults.attempt(_HOT_FUNCTION, self._sample_stack, gap)
                 state.on_user_stack()
+        self._next_look = 0 if self._window.is_open else self._next_sample
         if state.ledger.clock() >= state.due:
             state.attend()
+
+    def _sample_stack(self, weight: int) -> None:
+        stack = callers(self._state.locator)
+        self._hot_code.sample(stack, weight)
+        if not self._window.is_open:
+            self._state.faults.attempt(_LOOPS, self._window.open_if_new, stack)
 
     def _around_read(self, original: AnyCallable) -> AnyCallable:
         state, ledger = self._state, self._state.ledger
@@ -126,6 +139,10 @@ class EagerOpHooks(Instrument):
                 ledger.owner = ledger.thread
             seconds = clock() - start
             self._sync_count += 1
+            if ledger.taped_reads is not None:
+                # Through `.numpy()`, or through `float()` and its kin.
+                reader = sys._getframe(1 if original.__name__ == "numpy" else 2)
+                ledger.taped_reads += is_user_file(reader.f_code.co_filename)
             if seconds > _SLOW_READ_SECONDS or not self._sync_count % _LONGEST_GAP_BETWEEN_SAMPLES:
                 state.faults.attempt("the lines that read tensors", self._locate_read, start, seconds)
             else:

@@ -1,7 +1,6 @@
 """Hooks into the running of graphs. A run that did nothing but compute takes a short cut."""
 
 import dataclasses
-import functools
 import sys
 import threading
 from typing import Any
@@ -16,6 +15,7 @@ from tfmagic.probe.execution.counters import Counters, counters_are_safe, open_c
 from tfmagic.probe.execution.eager_ops import EagerOpHooks
 from tfmagic.probe.execution.graph_time import PLAIN, PROFILED, READS, Before, GraphTime
 from tfmagic.probe.execution.python_calls import PythonCallHooks
+from tfmagic.probe.execution.step_inputs import StepInputs
 from tfmagic.probe.functions import graphs
 from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.functions.function_table import Instance
@@ -41,6 +41,7 @@ class ExecutionHooks(Instrument):
         python_calls: PythonCallHooks,
         placement: PlacementProbe,
         streak: Streak,
+        inputs: StepInputs,
         profiler: GraphProfiler | None,
         use_counters: bool,
     ) -> None:
@@ -50,10 +51,7 @@ class ExecutionHooks(Instrument):
         self._use_counters = use_counters and state.faults.attempt(_COUNTERS, counters_are_safe)
         self._draws_random, self._optimized = False, 0
         self._profiler, self._usual_kinds = profiler, dict[str, int]()
-        if profiler:
-            state.on_checked_call = functools.partial(
-                state.faults.attempt, profiler.topic, self._consider, profiler
-            )
+        self._inputs, state.on_checked_call = inputs, self._after_checked_call
 
     def attach(self, patches: Patches) -> None:
         self._time.use(self._state.faults.attempt(_COUNTERS, open_counters) if self._use_counters else None)
@@ -158,6 +156,15 @@ class ExecutionHooks(Instrument):
                 record.graph_runs += 1
                 record.last_graph = args[2]
             state.faults.attempt(_SPLIT, self._time.after, args[2], args[3], before, first)
+
+    def _after_checked_call(
+        self, record: FunctionRecord, function: Any, args: Any, kwargs: dict[str, Any] | None = None
+    ) -> None:
+        attempt = self._state.faults.attempt
+        if record.steps is not None:
+            attempt(self._inputs.topic, self._inputs.saw_call, record.steps, function, args, kwargs or {})
+        if self._profiler:
+            attempt(self._profiler.topic, self._consider, self._profiler, record, function, args)
 
     def _consider(
         self, profiler: GraphProfiler, record: FunctionRecord, function: Any, arguments: Any

@@ -2,11 +2,12 @@
 
 import ast
 import collections
+import functools
 import itertools
 import sys
 from pathlib import Path
-from types import FrameType
-from typing import Any
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
 
 from tfmagic.model.recording import ModelCall
 from tfmagic.model.site import Site
@@ -17,33 +18,72 @@ _MOST_STACKS = 500
 _HOT_SHARE, _HOT_MODEL_SHARE = 0.15, 0.5
 
 
+class Caller(NamedTuple):
+    """One of the user's frames, and what it has called in a library."""
+
+    frame: FrameType
+    site: Site
+    calls_a_layer: bool
+    calls_map_fn: bool
+    calls_timeit: bool
+
+
+def callers(locator: Locator) -> list[Caller]:
+    """From the innermost outwards."""
+    frame: FrameType | None = sys._getframe()
+    found = []
+    for user_frame, site in locator.user_frames(frame):
+        callee, in_map_fn, in_timeit = None, False, False
+        while frame is not None and frame is not user_frame:
+            code, frame = frame.f_code, frame.f_back
+            # Keras wraps `__call__` to shorten tracebacks.
+            callee = callee if code.co_name == "error_handler" else code
+            in_map_fn = in_map_fn or code.co_name == "map_fn"
+            in_timeit = in_timeit or code.co_name == "timeit"
+        found.append(Caller(user_frame, site, _is_a_layers_call(callee), in_map_fn, in_timeit))
+        frame = user_frame.f_back
+    return found
+
+
 class HotCode:
     def __init__(self, locator: Locator) -> None:
         self._locator = locator
         self._stacks: collections.Counter[tuple[Site, ...]] = collections.Counter()
         self._model_calls: collections.Counter[ModelCall] = collections.Counter()
+        self._timing: set[Site] = set()
+        self._calls_at: dict[tuple[Site, int], ModelCall | None] = {}
         self._replica_calls: collections.Counter[Site] = collections.Counter()
 
-    def sample(self, weight: int) -> None:
-        frames = list(self._locator.user_frames(sys._getframe()))
-        stack = tuple(site for _, site in frames)
-        if stack in self._stacks or len(self._stacks) < _MOST_STACKS:
-            self._stacks[stack] += weight
-            if frames and (call := self._model_call(*frames[0])):
+    def sample(self, stack: list[Caller], weight: int) -> None:
+        self._timing.update(caller.site for caller in stack if caller.calls_timeit)
+        # The `call` of a layer of the user's own is a part of the model, and no step.
+        outermost = next((caller for caller in reversed(stack) if caller.calls_a_layer), None)
+        call = outermost and self._model_call(outermost)
+        sites = tuple(caller.site for caller in stack[stack.index(outermost) if outermost and call else 0 :])
+        if sites in self._stacks or len(self._stacks) < _MOST_STACKS:
+            self._stacks[sites] += weight
+            if call:
                 self._model_calls[call] += weight
 
-    def _model_call(self, caller: FrameType, site: Site) -> ModelCall | None:
-        # Python 3.11 is the first to tell which call of a line is running.
-        positions = getattr(caller.f_code, "co_positions", None)
-        if positions is None or not _is_calling_a_layer(caller):
-            return None
-        _, end_line, _, end_column = next(itertools.islice(positions(), caller.f_lasti // 2, None))
+    def _model_call(self, caller: Caller) -> ModelCall | None:
+        place = caller.site, caller.frame.f_lasti
+        if place not in self._calls_at:
+            self._calls_at[place] = self._read_call(caller.frame.f_code, *place)
+        return self._calls_at[place]
+
+    def _read_call(self, code: CodeType, site: Site, instruction: int) -> ModelCall | None:
         index = self._locator.index(site.file)
         statement = index.statement_at(site.line)
-        calls = (each for each in (ast.walk(statement) if statement else ()) if isinstance(each, ast.Call))
-        running = (each for each in calls if (each.end_lineno, each.end_col_offset) == (end_line, end_column))
-        if statement is None or (call := next(running, None)) is None:
+        calls = [node for node in (ast.walk(statement) if statement else ()) if isinstance(node, ast.Call)]
+        # Python 3.11 is the first to tell which call of a line is running.
+        if positions := getattr(code, "co_positions", None):
+            _, end_line, _, end_column = next(itertools.islice(positions(), instruction // 2, None))
+            calls = [
+                node for node in calls if (node.end_lineno, node.end_col_offset) == (end_line, end_column)
+            ]
+        if statement is None or len(calls) != 1:
             return None
+        (call,) = calls
         loop = max(index.loops_at(site.line), key=lambda each: each.lineno, default=statement)
         return ModelCall(ast.unparse(call.func), site, varies=_is_chosen_in(loop, call.func))
 
@@ -75,7 +115,7 @@ class HotCode:
                     chain.append((site.file, node.lineno))
                     ops[chain[-1]] += weight
                     ops_in_loops[chain[-1]] += weight * (in_loop and site is not stack[0])
-                is_below_loop = is_below_loop or in_loop or "timeit" in site.source
+                is_below_loop = is_below_loop or in_loop or site in self._timing
             chains.append((chain, weight))
         hot: collections.Counter[tuple[str, int]] = collections.Counter()
         for chain, weight in chains:
@@ -94,12 +134,11 @@ def _is_chosen_in(loop: ast.AST, model: ast.expr) -> bool:
     return any(getattr(each, "id", None) in assigned for each in ast.walk(model))
 
 
-def _is_calling_a_layer(caller: FrameType) -> bool:
-    frame: FrameType | None = sys._getframe()
-    callee = None
-    while frame is not None and frame is not caller:
-        # Keras wraps `__call__` to shorten tracebacks.
-        callee = callee if frame.f_code.co_name == "error_handler" else frame.f_code
-        frame = frame.f_back
-    folders = Path(callee.co_filename).parts if callee and callee.co_name == "__call__" else ()
-    return any("keras" in each for each in folders) and not {"layers", "engine"}.isdisjoint(folders)
+def _is_a_layers_call(code: CodeType | None) -> bool:
+    return code is not None and code.co_name == "__call__" and _defines_layers(code.co_filename)
+
+
+@functools.lru_cache(maxsize=256)
+def _defines_layers(file: str) -> bool:
+    folders = Path(file).parts
+    return any("keras" in folder for folder in folders) and not {"layers", "engine"}.isdisjoint(folders)

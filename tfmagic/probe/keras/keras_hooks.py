@@ -5,6 +5,7 @@ import functools
 import re
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from tfmagic.model.recording import Recording
@@ -32,8 +33,9 @@ _KERAS, _PHASE_TIMES = "Keras's steps", "the phases of Keras's methods"
 class KerasHooks(Instrument):
     topic = _KERAS
 
-    def __init__(self, state: ProbeState) -> None:
-        self._state = state
+    def __init__(self, state: ProbeState, on_step: Callable[[StepLog, Any, Any, Any], object]) -> None:
+        """`on_step` gets each call that may be a step: its log, the method and the arguments."""
+        self._state, self._on_step = state, on_step
         self._records: dict[tuple[str, Site | None], KerasRecord] = {}
         self._models: dict[KerasRecord, weakref.WeakSet[Any]] = {}
 
@@ -197,6 +199,8 @@ class KerasHooks(Instrument):
         record.steps = None if state.keras else state.step_log("keras", record.name, site)
         record.nested = state.keras is not None and state.keras.site == site
         record.calls += 1
+        if record.steps is not None and method.startswith("predict"):
+            self._on_step(record.steps, getattr(model, method), args, kwargs)
         record.model = weakref.ref(model)
         if model not in self._models[record]:
             self._models[record].add(model)

@@ -3,16 +3,12 @@
 import dataclasses
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
-from tfmagic.probe.core import internals
 from tfmagic.probe.core.ledger import EXECUTE, INPUT, SYNC
-from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.instrument import Instrument
-from tfmagic.probe.source.growing_input import growing_input
 from tfmagic.probe.state import ProbeState
 
 _WINDOW = 64
@@ -83,24 +79,11 @@ class LoopTracker(Instrument):
         self.left_early: list[Loop] = []
         """The loops that were running when an error, a stop or a `break` last ended one."""
 
-    def attach(self, patches: Patches) -> None:
-        patches.wrap(internals.module("eager.imperative_grad"), "imperative_grad", self._counting_gradients)
-
-    def _counting_gradients(self, original: AnyCallable) -> AnyCallable:
-        def gradient(*args: Any, **kwargs: Any) -> Any:
-            self.state.ledger.gradients += 1
-            return original(*args, **kwargs)
-
-        return gradient
-
     def loop(self, file: str, line: int) -> Loop:
         if (file, line) not in self.loops:
             site = self.state.locator.site(file, line)
             name = f"on line {line}" + (f" of {site.place}" if site.place else "")
-            log = self.state.step_log("loop", name, site)
-            if tape := self.state.locator.index(file).tape_in_loop(line):
-                log.tape = self.state.locator.site(file, tape)
-            self.loops[file, line] = Loop(site, log)
+            self.loops[file, line] = Loop(site, self.state.step_log("loop", name, site))
         return self.loops[file, line]
 
     def begin_pass(self, loop: Loop) -> None:
@@ -159,8 +142,6 @@ class LoopTracker(Instrument):
         loop.began, loop.follows_step = None, False
 
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
-        if steps and steps.site and detailed:
-            recording = dataclasses.replace(recording, growing_input=growing_input(steps.site))
         if steps is None or steps.kind == "keras":
             return recording
         run = dataclasses.replace(recording.run, expected_steps=self._expected_steps(steps))

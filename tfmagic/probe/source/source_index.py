@@ -83,14 +83,6 @@ class SourceIndex:
         start = function.lineno if function else 0
         return [loop for loop in self._loops if spans(loop, line) and loop.lineno >= start]
 
-    def tape_in_loop(self, line: int) -> int | None:
-        """The line of the first `with tf.GradientTape()` directly in the loop that starts on `line`."""
-        loops = (
-            node for node in self._loops if isinstance(node, ast.For | ast.While) and node.lineno == line
-        )
-        blocks = (each for loop in loops for each in loop.body if isinstance(each, ast.With))
-        return next((each.lineno for each in blocks if "GradientTape" in ast.unparse(each.items[0])), None)
-
     def tape_around(self, line: int) -> int | None:
         """The line of a `with tf.GradientTape()` that holds the whole loop in which `line` stands."""
         first = min((loop.lineno for loop in self.loops_at(line)), default=0)

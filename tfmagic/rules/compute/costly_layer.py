@@ -13,7 +13,6 @@ from tfmagic.model.devices import is_matrix_op
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import MATTERS, matters
 from tfmagic.rules.engine.rule import Rule
 
 T = TypeVar("T")
@@ -91,12 +90,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         is_other_work = sum(op.seconds for op in ops if is_matrix_op(op.type)) < _MATRIX_SHARE * seconds
         without_a_product = _product_of_zeros(ops)
         is_long = facts is not None and seconds >= _SHORTEST_STEP_SECONDS * facts.graph_runs
-        if not (
-            seconds >= _SHARE * graph.seconds
-            and (is_other_work or without_a_product)
-            and is_long
-            and matters(real, seconds)
-        ):
+        if not (seconds >= _SHARE * graph.seconds and (is_other_work or without_a_product) and is_long):
             continue
         are_many = sum(op.type != BETWEEN_OPS for op in ops) > _MANY_OPS
         is_plain = sum(op.seconds for op in ops if _PLAIN.fullmatch(op.type)) >= _SHARE * seconds
@@ -107,9 +101,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if (site := next(filter(None, _largest(ops, lambda op: op.site)), None)) is None:
             continue
         types = [each for each in _largest(ops, lambda op: op.type) if each != BETWEEN_OPS][:3]
-        yield RULE.finding(
-            "warning",
+        yield RULE.cost(
             site,
+            seconds,
             cause=f"{owner} takes {seconds / graph.seconds:.0%} of the model's computing",
             message=(
                 f"All other computing in `{graph.function}` took {duration(graph.seconds - seconds)}. The "
@@ -117,7 +111,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 f"{', '.join(f'`{each}`' for each in types)} ops."
             ),
             advice=without_a_product or (_AS_WHOLE_TENSORS if are_many else _WITHOUT_TEMPORARIES),
-            seconds_lost=seconds,
             function=site.function,
             estimated=True,
         )
@@ -146,7 +139,7 @@ RULE = Rule(
     after=_CELL.format("x @ self.kernel"),
     limits=(
         "It takes 60% of a graph that also has built-in layers, and little of that in matrix products, "
-        f"unless those are with one-hot vectors. {MATTERS}"
+        "unless those are with one-hot vectors."
     ),
     explains=("small-batches", "no-accelerator"),
     about_the_run=True,

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
-from tfmagic.rules.engine.costs import MATTERS, matters
 from tfmagic.rules.engine.rule import Rule
 
 # Below this, a table under Adam is how most tutorials have it, and costs little.
@@ -15,7 +14,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     real = evidence.real
     for graph in real.graphs:
         table = graph.dense_table
-        if table is None or table.seconds < 0.5 * graph.seconds or not matters(real, table.seconds):
+        if table is None or table.seconds < 0.5 * graph.seconds:
             continue
         if table.by == "optimizer" and table.rows < _ROWS_THAT_ADAM_FEELS:
             continue
@@ -41,13 +40,12 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "then shrink less."
             )
         calls = (use.site for use in real.keras if use.name == graph.function)
-        yield RULE.finding(
-            "warning",
+        yield RULE.cost(
             table.site or graph.site or next(calls, None),
+            table.seconds,
             cause=f"every step works through all {table.rows:,} rows of an embedding table",
             message=f"A step looks up {some} of the table's {table.rows:,} rows, but {why}.",
             advice=advice,
-            seconds_lost=table.seconds,
             function=graph.function,
             estimated=True,
         )
@@ -76,8 +74,7 @@ RULE = Rule(
     before=_CELL.format("table"),
     after=_CELL.format("rows"),
     limits=(
-        f"{MATTERS} The table needs 10,000 rows, or {_ROWS_THAT_ADAM_FEELS:,} where only the optimizer is "
-        "the cause."
+        f"The table needs 10,000 rows, or {_ROWS_THAT_ADAM_FEELS:,} where only the optimizer is the cause."
     ),
     explains=("costly-layer", "small-batches"),
     about_the_run=True,

@@ -6,7 +6,6 @@ from tfmagic.model.costs import GraphCost, Layer, OpCost
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
-from tfmagic.rules.engine.costs import MATTERS, matters
 from tfmagic.rules.engine.rule import Rule
 
 _FEWEST_EPOCHS, _SHARE = 3, 0.6
@@ -42,18 +41,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         seconds, epochs = sum(op.seconds for op in frozen), _passes_over_the_same_data(real, graph)
         # A gradient through them means that something before them is trained, as in a GAN.
         is_a_base = any(op.backward for op in graph.ops) and not any(op.backward for op in frozen)
-        if not (
-            is_a_base
-            and epochs >= _FEWEST_EPOCHS
-            and seconds >= _SHARE * graph.seconds
-            and matters(real, seconds)
-        ):
+        if not (is_a_base and epochs >= _FEWEST_EPOCHS and seconds >= _SHARE * graph.seconds):
             continue
         parts = {part.name for op in frozen if (part := _frozen_part(op))}
         name = f"`{parts.pop()}`" if len(parts) == 1 else "the frozen part of the model"
-        yield RULE.finding(
-            "warning",
+        yield RULE.cost(
             graph.frozen_at or real.step_site,
+            seconds * (1 - 1 / epochs),
             cause=f"{name} is frozen, and still runs again in every epoch",
             message=(
                 f"{name[0].upper()}{name[1:]} is not trained and gets the same inputs in each of {epochs} "
@@ -64,7 +58,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "Compute its features once, with `features = base.predict(x)`, and fit a model of only the "
                 "layers after it on those. That rules out augmenting the inputs."
             ),
-            seconds_lost=seconds * (1 - 1 / epochs),
             function=graph.function,
             estimated=True,
         )
@@ -86,7 +79,7 @@ RULE = Rule(
     before=_CELL.format("model = keras.Sequential([base, head])"),
     after=_CELL.format("x, model = base.predict(x, verbose=0), keras.Sequential([head])"),
     limits=(
-        f"It takes {_FEWEST_EPOCHS} epochs and 60% of the graph. {MATTERS} Inputs from Python, or through a "
+        f"It takes {_FEWEST_EPOCHS} epochs and 60% of the graph. Inputs from Python, or through a "
         "random stage or layer, may differ in each epoch, and are left alone."
     ),
     explains=("no-accelerator",),

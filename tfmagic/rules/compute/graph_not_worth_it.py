@@ -6,9 +6,8 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.runs import preparing_seconds
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule, by_cost
+from tfmagic.rules.engine.rule import Rule
 
-_FEWEST_SECONDS = 0.1
 # No call of a graph costs more, so a larger gap has another cause.
 _MOST_SECONDS_A_CALL = 0.005
 
@@ -28,18 +27,18 @@ def _called_once(evidence: Evidence) -> Iterator[Finding]:
     if (
         real.run.complete
         and eager.run.complete
-        and min(lost, facts.preparing_seconds) >= max(WARN_FROM_SECONDS, real.run.seconds / 2)
+        and min(lost, facts.preparing_seconds) >= real.run.seconds / 2
     ):
-        yield RULE.finding(
-            "note",
+        yield RULE.cost(
             real.step_site,
+            min(lost, facts.preparing_seconds),
             cause=f"`{facts.name}` was called only once",
             message=(
                 f"Building the graph of `{facts.name}` took {duration(facts.preparing_seconds)}, for a "
                 f"single call. Eagerly, the whole cell took {duration(eager.run.seconds)}."
             ),
             advice="If it is not called again, remove its `@tf.function`. Later calls do not pay this again.",
-            seconds_lost=min(lost, facts.preparing_seconds),
+            is_sure=False,
             function=facts.name,
         )
 
@@ -57,7 +56,7 @@ def _too_little_work(evidence: Evidence) -> Iterator[Finding]:
     lost = (slow - quick) * (real.run.steps - 1)
     split = real.run.steady_split
     # Building graphs again and again is another matter than the cost of calling one.
-    if lost < _FEWEST_SECONDS or preparing_seconds(split) > lost / 2 or slow - quick > _MOST_SECONDS_A_CALL:
+    if preparing_seconds(split) > lost / 2 or slow - quick > _MOST_SECONDS_A_CALL:
         return
     name = real.step_owner
     if real.step_kind == "keras":
@@ -67,16 +66,15 @@ def _too_little_work(evidence: Evidence) -> Iterator[Finding]:
             f"Move the loop into the `tf.function`, or give `{name}` larger batches. Otherwise remove its "
             "`@tf.function`."
         )
-    yield RULE.finding(
-        by_cost(lost),
+    yield RULE.cost(
         real.step_site,
+        lost,
         cause=f"`{name}` does too little work to repay the cost of calling a graph",
         message=(
             f"A step takes {duration(slow)} as a graph and {duration(quick)} eagerly. Calling a graph has a "
             f"fixed cost, and `{name}` does too little to repay it."
         ),
         advice=advice,
-        seconds_lost=lost,
         function=name,
         estimated=True,
     )
@@ -95,21 +93,21 @@ def add(a, b):
     return a + b
 
 total, one = tf.constant(0.0), tf.constant(1.0)
-for _ in range(3000):
+for _ in range(12_000):
     total = add(total, one)
 """,
     after="""
 @tf.function
 def add_many(total, one):
-    for _ in tf.range(3000):
+    for _ in tf.range(12_000):
         total += one
     return total
 
 total = add_many(tf.constant(0.0), tf.constant(1.0))
 """,
     limits=(
-        "It needs the rehearsal of `%%tfcompare`, judges by the steady step alone, and is a note below one "
-        "second lost. A costly graph that is built for a single call gets a note too."
+        "It needs the rehearsal of `%%tfcompare`, and judges by the steady step alone. A costly graph that "
+        "is built for a single call gets a note."
     ),
     explains=("small-batches",),
     about_the_run=True,

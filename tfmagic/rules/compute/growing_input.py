@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import MATTERS, matters
 from tfmagic.rules.engine.rule import GENERAL, Rule
 
 _PARTS, _FEWEST_STEPS, _GROWTH = 3, 30, 1.7
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    real, run = evidence.real, evidence.real.run
-    if real.growing_input is None or run.steps < _FEWEST_STEPS:
+    real, run, growing = evidence.real, evidence.real.run, evidence.real.step_input.growing
+    if growing is None or run.steps < _FEWEST_STEPS:
         return
     parts: list[list[float]] = [[] for _ in range(_PARTS)]
     for step in run.step_log[1:]:
@@ -28,22 +27,22 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         or any(a >= b for a, b in itertools.pairwise(paces))
     ):
         return
-    if matters(real, run.steady_split.execute + run.steady_split.sync):
-        yield RULE.finding(
-            "warning",
-            real.step_site,
-            cause=f"each step works through all of `{real.growing_input}` again, which keeps growing",
-            message=(
-                f"A step's computing took about {duration(paces[0])} in the first third of the loop, and "
-                f"{duration(paces[-1])} in the last. Twice as many steps would take up to four times as long."
-            ),
-            advice=(
-                "Give the model only what is new, and carry over what it has worked out: a recurrent "
-                "layer's state (`return_state=True`, `initial_state=`), or an attention layer's cache. Or "
-                "give it only the latest items, which changes the results."
-            ),
-            function=real.step_owner,
-        )
+    yield RULE.cost(
+        real.step_site,
+        None,
+        cause=f"each step works through all of `{growing}` again, which keeps growing",
+        message=(
+            f"A step's computing took about {duration(paces[0])} in the first third of the loop, and "
+            f"{duration(paces[-1])} in the last. Twice as many steps would take up to four times as long."
+        ),
+        advice=(
+            "Give the model only what is new, and carry over what it has worked out: a recurrent "
+            "layer's state (`return_state=True`, `initial_state=`), or an attention layer's cache. Or "
+            "give it only the latest items, which changes the results."
+        ),
+        function=real.step_owner,
+        weight=run.steady_split.execute + run.steady_split.sync,
+    )
 
 
 _CELL = """
@@ -66,8 +65,9 @@ RULE = Rule(
     before=_CELL.format("values, tf.zeros((1, 128))"),
     after=_CELL.format("values[-1:], state"),
     limits=(
-        "The loop has to add to a variable that a `tf.function` or a Keras method is given, and the "
-        f"computing has to grow by 1.7× over 30 steps or more. {MATTERS} It gives no figure for the gain."
+        "An argument of a `tf.function` or of `predict` has to grow by as much in each of the first calls, "
+        "keeping what it held, and the "
+        "computing has to grow by 1.7× over 30 steps or more. It gives no figure for the gain."
     ),
     explains=GENERAL,
 )

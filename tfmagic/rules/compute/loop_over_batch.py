@@ -1,45 +1,69 @@
-"""`tf.map_fn`, or a loop in the graph, runs its ops once for each row of the batch."""
+"""`tf.map_fn`, or a loop in a graph, runs its ops once for each row of the batch."""
 
 import collections
 from collections.abc import Iterator
 
-from tfmagic.model.costs import OpCost
+from tfmagic.model.costs import BETWEEN_OPS, OpCost
 from tfmagic.model.devices import is_matrix_op
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
-from tfmagic.rules.engine.costs import MATTERS, matters
+from tfmagic.rules.engine.element_loops import element_loops
 from tfmagic.rules.engine.rule import Rule
+
+_IF_THAT_IS_HARD = "Only where that is hard, try `tf.vectorized_map`, which takes a function for one row."
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    real = evidence.real
+    yield from _in_graphs(evidence.real)
+    yield from _in_eager_code(evidence.real)
+
+
+def _in_eager_code(real: Recording) -> Iterator[Finding]:
+    for found in element_loops(real):
+        if site := found.loop.mapped_at:
+            yield RULE.cost(
+                site,
+                found.avoidable_seconds,
+                cause="`tf.map_fn` works through the tensor row by row",
+                message=(
+                    "Outside a `tf.function`, `tf.map_fn` is a Python loop. It starts its ops again for each "
+                    "row, and starting them takes longer than their work."
+                ),
+                advice=f"Leave out `tf.map_fn`. {found.cure} {_IF_THAT_IS_HARD}",
+                function=site.function,
+                estimated=True,
+            )
+
+
+def _in_graphs(real: Recording) -> Iterator[Finding]:
     for graph in real.graphs:
         loops: dict[Site, list[OpCost]] = collections.defaultdict(list)
+        # The profiler stops recording ops that prove cheap, so much of a loop shows only as a gap.
+        scores = {op.role: op.loop for op in graph.ops if op.loop and op.role in ("loss", "metrics")}
         for op in graph.ops:
-            if op.loop:
-                loops[op.loop].append(op)
+            if loop := op.loop or (scores.get(op.role) if op.type == BETWEEN_OPS else None):
+                loops[loop].append(op)
         for site, ops in loops.items():
             seconds = sum(op.seconds for op in ops)
             # Rows that each take large products gain little from being done together.
             lost = seconds - sum(op.seconds for op in ops if is_matrix_op(op.type))
-            if lost >= 0.5 * seconds and matters(real, lost):
+            if lost >= 0.5 * seconds:
                 name = site.function or graph.function
-                loop = "a `for` loop" if site.source.startswith("for ") else "`tf.map_fn`"
-                yield RULE.finding(
-                    "warning",
+                yield RULE.cost(
                     site,
-                    cause=f"{loop} in `{name}` works through the batch row by row",
+                    lost,
+                    cause=f"a loop in `{name}` works through the batch row by row",
                     message=(
-                        "A loop inside the graph starts its ops again for each row, and so does "
-                        f"its gradient. That took {seconds / graph.seconds:.0%} of the time in "
+                        "`tf.map_fn` and a `for` over `tf.range` start their ops again for each row, and so "
+                        f"does the gradient. That took {seconds / graph.seconds:.0%} of the time in "
                         f"`{graph.function}`."
                     ),
                     advice=(
-                        "Write it for the whole batch, with broadcasting and `axis=` arguments. Where that "
-                        "is hard, `tf.vectorized_map` takes a function for one row and does it for you."
+                        "Write it for the whole batch, with broadcasting and `axis=` arguments. "
+                        + _IF_THAT_IS_HARD
                     ),
-                    seconds_lost=lost,
                     function=name,
                     estimated=True,
                 )
@@ -56,14 +80,14 @@ for _ in range(60):
 RULE = Rule(
     "loop-over-batch",
     check,
-    meaning="`tf.map_fn` looks like one op, and is a loop inside the graph, as a `for` over `tf.range` is.",
+    meaning="`tf.map_fn` looks like one op, and is a loop, as a `for` over `tf.range` is.",
     before=_CELL.format("tf.map_fn(lambda row: tf.sqrt(tf.reduce_sum(row * row)), rows)"),
     after=_CELL.format("tf.sqrt(tf.reduce_sum(rows * rows, axis=1))"),
     limits=(
-        f"{MATTERS} It is not seen in eager mode. A `for` over `tf.range` counts only in a loss or a metric, "
+        "In a graph, a `for` over `tf.range` counts only in a loss or a metric, "
         "where the first axis is taken to be the batch. A Python loop over the batch is `unrolled-loop` or "
-        "`costly-layer`."
+        "`costly-layer`, and in eager code `slow-line`."
     ),
-    explains=("costly-layer", "small-batches", "graph-not-worth-it", "dense-gradient"),
+    explains=("costly-layer", "small-batches", "graph-not-worth-it", "dense-gradient", "slow-line"),
     about_the_run=True,
 )

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
-from tfmagic.rules.engine.costs import MATTERS, matters
 from tfmagic.rules.engine.rule import Rule
 
 _TIMES_TOO_LONG = 3
@@ -16,14 +15,15 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         graph, padding = next((each for each in real.graphs if each.function == use.name), None), use.padding
         if graph is None or padding is None or padding.length < _TIMES_TOO_LONG * padding.enough:
             continue
-        has_embedding = any("Embedding" in layer.type_name for op in graph.ops for layer in op.layers)
+        facts = real.function(graph.function)
+        looks_up = facts is not None and any("Gather" in kind for kind in facts.graph.op_types)
         computing = sum(op.seconds for op in graph.ops if op.role == "model")
         lost = computing * (1 - padding.enough / padding.length)
-        if not (has_embedding and matters(real, lost)):
+        if not looks_up:
             continue
-        yield RULE.finding(
-            "warning",
+        yield RULE.cost(
             padding.site or use.site,
+            lost,
             cause="the model computes mostly on padding",
             message=(
                 f"Every sequence is padded to {padding.length:,} tokens, though about 19 in 20 have at most "
@@ -34,7 +34,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "some of their tokens. Or keep them whole, and batch sequences of similar length with "
                 "`Dataset.bucket_by_sequence_length`."
             ),
-            seconds_lost=lost,
             function=use.name,
             estimated=True,
         )
@@ -57,7 +56,7 @@ RULE = Rule(
     limits=(
         "It needs a NumPy array of whole numbers, padded with zeros, that `fit`, `evaluate` or `predict` "
         "gives to a model with an `Embedding`. Two thirds of the length must be padding in 95% of a sample "
-        f"of its rows. {MATTERS}"
+        "of its rows."
     ),
     explains=("no-accelerator", "small-batches"),
     about_the_run=True,

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
-from tfmagic.rules.engine.costs import working_seconds
 from tfmagic.rules.engine.rule import Rule
 
-_SHARE_OF_THE_GRAPH, _SHARE_OF_THE_RUN, _FEWEST_SECONDS, _SHORTEST_STEP_SECONDS = 0.3, 0.15, 0.3, 0.002
+_SHARE_OF_THE_GRAPH, _SHORTEST_STEP_SECONDS = 0.3, 0.002
 _MANY_CLASSES = 1_000
 
 
@@ -17,18 +16,15 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         ops, facts = [op for op in graph.ops if op.role == "loss"], real.function(graph.function)
         seconds = sum(op.seconds for op in ops)
         least = max(
-            _FEWEST_SECONDS,
-            _SHARE_OF_THE_GRAPH * graph.seconds,
-            _SHARE_OF_THE_RUN * working_seconds(real),
-            _SHORTEST_STEP_SECONDS * (facts.graph_runs if facts else 0),
+            _SHARE_OF_THE_GRAPH * graph.seconds, _SHORTEST_STEP_SECONDS * (facts.graph_runs if facts else 0)
         )
         dense = next((op for op in ops if op.type == "SoftmaxCrossEntropyWithLogits"), None)
         # Regularizers count as the loss too.
         is_the_cause = dense and (dense.width or 0) >= _MANY_CLASSES and dense.seconds >= 0.2 * seconds
         if dense and is_the_cause and seconds >= least:
-            yield RULE.finding(
-                "warning",
+            yield RULE.cost(
                 dense.site or graph.site,
+                None,
                 cause=f"the loss takes {seconds / graph.seconds:.0%} of the model's computing",
                 message=(
                     f"`categorical_crossentropy` takes a row of {dense.width:,} numbers as each label. "
@@ -41,6 +37,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 ),
                 function=graph.function,
                 estimated=True,
+                # Cutting and copying the labels is a part of each step that lies outside the loss.
+                weight=seconds + real.run.split.input,
             )
 
 
@@ -57,7 +55,7 @@ RULE = Rule(
     before=_CELL.format("categorical_crossentropy", 'np.eye(3_200, 12_000, dtype="float32")'),
     after=_CELL.format("sparse_categorical_crossentropy", "words"),
     limits=(
-        "It warns from 1,000 classes, where that loss takes 0.3 s, 2 ms a step and 30% of the graph's time. "
+        "It takes 1,000 classes, where that loss takes 2 ms a step and 30% of the graph's time. "
         "The labels themselves are not looked at, and no figure is given for the gain."
     ),
     explains=("small-batches",),

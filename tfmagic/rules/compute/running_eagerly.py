@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from tfmagic.model.evidence import Evidence
-from tfmagic.model.finding import Finding, Severity
+from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 from tfmagic.model.wording import duration, ratio
 from tfmagic.rules.engine.costs import seconds_starting_ops
 from tfmagic.rules.engine.hazards import FROZEN, SIDE_EFFECTS, missed_hazards
 from tfmagic.rules.engine.overlap import exposed
-from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule
+from tfmagic.rules.engine.rule import Rule
 
-_FEWEST_STEPS, _FEWEST_SECONDS, _SMALLEST_SPEEDUP, _LARGE_SPEEDUP = 10, 0.25, 1.5, 5.0
+_FEWEST_STEPS, _SMALLEST_SPEEDUP, _LARGE_SPEEDUP = 10, 1.5, 5.0
 
 
 def _reason(evidence: Evidence) -> tuple[str | None, Site | None, str, str] | None:
@@ -75,66 +75,75 @@ def _obstacle(evidence: Evidence) -> str | None:
     return None
 
 
-def _is_mostly_starting_ops(real: Recording) -> bool:
-    starting = exposed(real, seconds_starting_ops(real), real.step_site)
-    return starting >= max(WARN_FROM_SECONDS, 0.5 * real.run.steady_split.total)
+def _episode(real: Recording, tape: Site) -> Finding:
+    return RULE.cost(
+        tape,
+        None,
+        cause="ops are started one at a time, under a gradient tape that stays open for many moves",
+        message=(
+            "Under this tape, Python reads each result before it goes on. So the lines cannot be one graph, "
+            "and the gradient goes back through every move by itself."
+        ),
+        advice=(
+            "Make the moves outside the tape, through a `tf.function` of the model, and keep their inputs. "
+            "Then open the tape, and call the model once on all of them as a batch."
+        ),
+        weight=exposed(real, seconds_starting_ops(real), real.step_site),
+    )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    run, reason = evidence.real.run, _reason(evidence)
-    if run.mode != "eager" or reason is None or run.steps < _FEWEST_STEPS or run.steady_step_seconds is None:
+    real, run, reason = evidence.real, evidence.real.run, _reason(evidence)
+    graph, comparison = evidence.rehearsal("graph"), evidence.comparison("graph")
+    graph_step = graph.run.steady_step_seconds if graph and comparison and comparison.speedup else None
+    is_switch, obstacle = real.step_kind != "loop", _obstacle(evidence)
+    if run.mode != "eager" or run.steady_step_seconds is None:
+        return
+    if real.eager.episode_tape and not (is_switch or graph_step):
+        yield _episode(real, real.eager.episode_tape)
+        return
+    if reason is None or run.steps < _FEWEST_STEPS:
         return
     function, site, why, advice = reason
-    is_switch = evidence.real.step_kind != "loop"
-    graph, comparison, obstacle = (
-        evidence.rehearsal("graph"),
-        evidence.comparison("graph"),
-        _obstacle(evidence),
-    )
-    message = f"Every op is started from Python, one at a time, because {why}."
-    cause = why
-    severity: Severity
-    if graph and comparison and comparison.speedup and graph.run.steady_step_seconds:
-        step = graph.run.steady_step_seconds
-        saved = (run.steady_step_seconds - step) * (run.steps - 1)
-        lost: float | None = max(
-            0.0, saved - max(0.0, (graph.run.first_step_seconds or 0) - (run.first_step_seconds or 0))
-        )
-        if comparison.faster != "graph" or comparison.speedup < _SMALLEST_SPEEDUP or saved < _FEWEST_SECONDS:
+    cause, message = why, f"Every op is started from Python, one at a time, because {why}."
+    lost = None
+    if graph and graph_step and comparison and comparison.speedup:
+        if comparison.faster != "graph" or comparison.speedup < _SMALLEST_SPEEDUP:
             return
+        seconds = (run.steady_step_seconds - graph_step) * (run.steps - 1)
+        tracing = max(0.0, (graph.run.first_step_seconds or 0) - (run.first_step_seconds or 0))
+        lost = seconds - tracing if seconds > tracing else None
         message += (
-            f" As a graph, a step took {duration(step)} in place of {duration(run.steady_step_seconds)}: "
-            f"{ratio(comparison.speedup)} as fast."
+            f" As a graph, a step took {duration(graph_step)} in place of "
+            f"{duration(run.steady_step_seconds)}: {ratio(comparison.speedup)} as fast."
         )
         if not lost:
             cause = f"a step is {ratio(comparison.speedup)} as slow as it could be, because {why}"
-        worth_the_edit = WARN_FROM_SECONDS if function is None else _FEWEST_SECONDS
         # In a short trial, tracing eats a gain that the whole job would keep.
-        pays_later = saved >= WARN_FROM_SECONDS and comparison.speedup >= _LARGE_SPEEDUP
-        is_worth_it = is_switch or pays_later or (lost or 0) >= worth_the_edit
-        severity = "warning" if is_worth_it and not obstacle else "note"
-    elif evidence.real.eager.on_replicas and run.steady_split.total >= WARN_FROM_SECONDS:
-        lost, severity = None, "note" if obstacle else "warning"
+        is_sure = not obstacle and bool(is_switch or lost or comparison.speedup >= _LARGE_SPEEDUP)
+    elif real.eager.on_replicas:
+        seconds, is_sure = run.steady_split.total, not obstacle
         message += " A MirroredStrategy also starts a thread for each replica in each such step."
-    elif run.steady_split.python >= max(WARN_FROM_SECONDS, 0.5 * run.steady_split.total):
+    elif run.steady_split.python >= 0.5 * run.steady_split.total:
         # One line that fails in a graph does not make the cost of all the others unavoidable.
-        can_be_split = bool(graph and graph.failure) and _is_mostly_starting_ops(evidence.real)
-        lost, severity = None, "warning" if can_be_split or (is_switch and not obstacle) else "note"
-        cause = (
-            f"most of the time goes into starting ops one at a time, because {why}" if can_be_split else why
-        )
+        starting = exposed(real, seconds_starting_ops(real), real.step_site)
+        can_be_split = bool(graph and graph.failure) and starting >= 0.5 * run.steady_split.total
+        seconds, is_sure = run.steady_split.python, can_be_split or (is_switch and not obstacle)
+        if can_be_split:
+            cause = f"most of the time goes into starting ops one at a time, because {why}"
         advice += "" if graph else " `%%tfcompare` measures the gain."
     else:
         return
-    yield RULE.finding(
-        severity,
+    yield RULE.cost(
         site,
+        lost,
         cause=cause,
         message=message,
         advice=f"{advice} {obstacle}" if obstacle else advice,
-        seconds_lost=lost or None,
         function=function,
         estimated=lost is not None,
+        is_sure=is_sure,
+        weight=seconds,
     )
 
 
@@ -176,13 +185,11 @@ for _ in range(1000):
     train_step(tf.ones((4, 8)))
 """,
     limits=(
-        "Ops written directly in the loop are rehearsed only if they are a training step, with a "
-        "`tf.GradientTape`, or a call of a Keras model (from Python 3.11 on), and warn from a second lost. "
-        "It is a note where the graph would change the results, or gain under 5× and not repay its tracing. "
-        "Where a line fails in a graph, it warns only if starting ops takes a second and half of the steps. "
-        "Under a "
-        "MirroredStrategy with no rehearsal, it warns from a second of steps and gives no figure for the "
-        "gain."
+        "Ops written directly in the loop are rehearsed only if they are a training step, with a gradient "
+        "tape, or a call of a Keras model. It is a note where the graph would change the results, or gain "
+        "under 5× and not repay its tracing. Where a line fails in a graph, it warns only if starting ops "
+        "takes half of the steps. It gives no figure for the gain under a MirroredStrategy with no "
+        "rehearsal, or for a tape around a whole episode."
     ),
     explains=("host-sync", "small-batches"),
     about_the_run=True,

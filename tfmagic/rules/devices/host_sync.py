@@ -6,7 +6,7 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording, TimedSite
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.rule import GENERAL, Rule, by_cost
+from tfmagic.rules.engine.rule import GENERAL, WARN_FROM_SECONDS, Rule
 from tfmagic.rules.engine.steps import steady_share
 
 _FEWEST_SECONDS, _WAITING_SHARE, _COPYING_SHARE = 0.2, 0.25, 0.5
@@ -37,7 +37,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         message = f"This line copied a tensor to NumPy {read.count:,} times, for {each} each."
         advice = "Slice or reduce the tensor with TensorFlow ops first, and read only what you need."
     yield RULE.finding(
-        by_cost(lost),
+        "warning" if lost >= WARN_FROM_SECONDS else "note",
         read.site,
         cause=cause,
         message=message,

@@ -4,11 +4,8 @@ import re
 
 from tfmagic.model.account import Node
 from tfmagic.model.recording import Recording
-from tfmagic.model.runs import preparing_seconds
 from tfmagic.model.site import Site
 
-_FEWEST_SECONDS, _SHARE_OF_RECURRING, _SHARE_OF_ALL = 0.3, 0.33, 0.15
-MATTERS = "It warns from 0.3 s, where that is a third of the time that is not paid once for building graphs."
 MODEL_LIBRARIES = ("tensorflow", "keras", "tf_keras")
 _MANY_OPS = 5_000
 _UPDATES = re.compile("Grad$|AssignSubVariableOp|Resource(Sparse)?Apply|ResourceScatter")
@@ -17,13 +14,6 @@ _UPDATES = re.compile("Grad$|AssignSubVariableOp|Resource(Sparse)?Apply|Resource
 def working_seconds(real: Recording) -> float:
     """Without what was luck, or our own."""
     return max(1e-9, real.run.seconds - real.input.closing_seconds - real.own_seconds)
-
-
-def matters(real: Recording, seconds: float) -> bool:
-    """A short trial of a long job is mostly tracing, so a cost is held against what recurs."""
-    working = working_seconds(real)
-    recurring = working - preparing_seconds(real.run.split)
-    return seconds >= max(_FEWEST_SECONDS, _SHARE_OF_RECURRING * recurring, _SHARE_OF_ALL * working)
 
 
 def trains(real: Recording) -> bool:

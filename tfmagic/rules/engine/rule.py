@@ -7,10 +7,18 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding, Severity
 from tfmagic.model.site import Site
 
-# Below this, a cost that does not grow with the data is worth a note at most.
+# For the findings on devices, whose gain only another machine could show.
 WARN_FROM_SECONDS = 1.0
 # These say where the time or memory goes, and give way to a finding that says why.
 GENERAL = ("slow-line", "small-batches", "costly-layer", "memory-growth")
+
+
+@dataclass(frozen=True)
+class Cost(Finding):
+    """Time that could be saved. Its severity is the most that the test of worth may give it."""
+
+    weight: float = 0.0
+    """Its `seconds_lost`, or all that the cure works on where only a part of the gain has a figure."""
 
 
 @dataclass(frozen=True)
@@ -19,9 +27,9 @@ class Rule:
     check: Callable[[Evidence], Iterable[Finding]]
     meaning: str
     before: str
-    """A cell that draws the finding under %%tfcompare, with np, tf and keras imported. The tests run it."""
+    """A cell that draws the finding under %%tfcompare, with np, tf and keras imported. It is tested."""
     after: str
-    """The same cell with the advice followed. The tests run it too."""
+    """The same cell with the advice followed. It is tested too."""
     limits: str
     explains: tuple[str, ...] = ()
     """Codes that are only symptoms when this rule warns: they are dropped for the same function."""
@@ -29,6 +37,8 @@ class Rule:
     """As a symptom, it is dropped whichever function the root cause is in."""
     paid_once: bool = False
     """Its cost is in building graphs, which a second run of the cell finds built."""
+    fixed_cost: bool = False
+    """Its cost does not grow with the number of steps."""
     needs: str = ""
     """What the examples need that an ordinary machine lacks. Tests of their own then stand in for them."""
 
@@ -60,6 +70,28 @@ class Rule:
             return found
         return replace(found, line=site.line, source=site.source, place=site.place, file=site.file)
 
-
-def by_cost(seconds_lost: float) -> Severity:
-    return "warning" if seconds_lost >= WARN_FROM_SECONDS else "note"
+    def cost(
+        self,
+        site: Site | None,
+        seconds_lost: float | None,
+        *,
+        cause: str,
+        message: str,
+        advice: str,
+        function: str | None = None,
+        estimated: bool = False,
+        is_sure: bool = True,
+        weight: float | None = None,
+    ) -> Cost:
+        """Unless it `is_sure` to be avoidable, it is a note at most."""
+        found = self.finding(
+            "warning" if is_sure else "note",
+            site,
+            cause=cause,
+            message=message,
+            advice=advice,
+            seconds_lost=seconds_lost,
+            function=function,
+            estimated=estimated,
+        )
+        return Cost(**vars(found), weight=(seconds_lost or 0.0) if weight is None else weight)

@@ -7,16 +7,17 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import matters
 from tfmagic.rules.engine.line_cures import about_a_line, cure_for_a_line
 from tfmagic.rules.engine.overlap import exposed, idle_remark
-from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule
+from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.engine.steps import per_steady_step, steady_share, without_a_stall
-from tfmagic.rules.input.slow_input import SlowStage, restarts_for_each_step, slow_stage
+from tfmagic.rules.input.slow_input import CUT_WINDOWS_AT_ONCE, SlowStage, restarts_for_each_step, slow_stage
 
-_SHARE, _FEWEST_SECONDS, _SHORTEST_WAIT_SECONDS = 0.4, 0.3, 0.002
+_SHARE, _SHORTEST_WAIT_SECONDS = 0.4, 0.002
 _ELEMENTS_PER_STEP_THAT_SUGGEST_BATCHING = 8
 _SHARE_OF_THE_WAIT = 0.3
+# A pipeline that is built as it should be, beside a small model, is no fault in a short run.
+_LONG_WAIT_SECONDS = 1.0
 _ONLY_LESS_WORK = (
     "The pipeline already works ahead and in parallel, so give it less to do: prepare the data once, such as "
     "by saving the images at the size that the model takes"
@@ -59,6 +60,8 @@ def _for_a_stage(slow: SlowStage) -> list[str]:
     stage, has_prefetch = slow.stage, slow.pipeline.has("prefetch")
     if slow.pipeline.has("window") and stage.method in ("window", "flat_map"):
         return [_CUT_WINDOWS]
+    if slow.cuts_single_windows:
+        return [CUT_WINDOWS_AT_ONCE]
     cures = []
     if stage.method in ("map", "interleave") and not stage.parallel:
         cures.append(f"give `.{stage.name}` `num_parallel_calls=tf.data.AUTOTUNE`")
@@ -149,7 +152,7 @@ def _in_the_steps(real: Recording) -> tuple[float, str] | None:
     lost = exposed(real, waited, next((each.site for each in real.input.waits), None))
     share, each = steady_share(real, waited), per_steady_step(real, waited)
     is_hidden = lost < waited and steady_share(real, lost) < _SHARE / 2
-    if not is_hidden and share >= _SHARE and lost >= _FEWEST_SECONDS and each >= _SHORTEST_WAIT_SECONDS:
+    if not is_hidden and share >= _SHARE and each >= _SHORTEST_WAIT_SECONDS:
         return lost, (
             f"Each step waits {duration(each)} for its batch, which is {share:.0%} of its time. A faster "
             "model or a GPU would not shorten that."
@@ -159,7 +162,7 @@ def _in_the_steps(real: Recording) -> tuple[float, str] | None:
 
 def _in_a_stage(real: Recording, slow: SlowStage | None) -> tuple[float, str] | None:
     """With no steps to judge by, a stage is at fault only if it could work in parallel, or work less."""
-    if slow is None or slow.seconds < WARN_FROM_SECONDS or not matters(real, slow.seconds):
+    if slow is None:
         return None
     is_serial = slow.stage.function and not (slow.stage.parallel or slow.stage.cached)
     if not (is_serial or slow.pipeline.leaves_unused(slow.stage)):
@@ -195,21 +198,21 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         slow is not None and slow.stage.cached and (slow.stage.parallel or slow.pipeline.passes > 1)
     )
     advice = _advice(real, wait.name if wait else "tf.data", slow, line)
-    is_minor = advice.startswith(_ONLY_LESS_WORK) and waited < WARN_FROM_SECONDS
+    is_only_advice = advice == f"{_ONLY_LESS_WORK}." and waited < _LONG_WAIT_SECONDS
     # The work of windows is spread over several stages, and tf.data's model misses much of it.
     stages = (stage for each in real.pipelines if each.has("window") for stage in each.stages)
     windows = next((each.site for each in stages if each.method == "flat_map"), None)
-    yield RULE.finding(
-        "note" if fills_a_cache or is_minor else "warning",
+    yield RULE.cost(
         (line and line.site)
         or (slow and slow.stage.site)
         or windows
         or (wait and wait.site)
         or real.step_site,
+        waited,
         cause=cause,
         message=message + " Only the first pass pays this, as the cache keeps the results." * fills_a_cache,
         advice=advice,
-        seconds_lost=waited,
+        is_sure=not (fills_a_cache or is_only_advice),
         function=real.step_owner,
         estimated=real.asynchronous or ("input" in real.run.estimates and real.step_kind == "keras"),
     )
@@ -246,7 +249,7 @@ for epoch in range(6):
         step(batch)
 """,
     limits=(
-        "It warns when steps wait for 40% of their time, at least 2 ms each and 0.3 s in all. Before "
+        "Steps have to wait for 40% of their time, and 2 ms each. Before "
         "Python 3.12, a plain Python iterator is timed only in a `for` loop or comprehension at the top "
         "level of the cell. Stages are told apart from TensorFlow 2.16 on, while tf.data autotunes. "
         "On a GPU, a wait counts only as far as the GPU is estimated to stand idle meanwhile."

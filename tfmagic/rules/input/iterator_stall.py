@@ -7,19 +7,17 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.wording import duration
 from tfmagic.rules.engine.rule import Rule
 
-_FEWEST_SECONDS, _SHARE = 1.0, 0.1
-
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     real, lost = evidence.real, evidence.real.input.closing_seconds
-    if lost >= max(_FEWEST_SECONDS, _SHARE * real.run.seconds):
+    if lost:
         pipeline = max(real.pipelines, key=lambda each: each.passes, default=None)
         arrays = (
             "Pass the arrays as a `tf.data.Dataset`, and turn" if pipeline and pipeline.is_keras else "Turn"
         )
-        yield RULE.finding(
-            "note",
+        yield RULE.cost(
             pipeline.site if pipeline else None,
+            lost,
             cause="TensorFlow waited for tf.data's threads to stop",
             message=(
                 f"At the end of a pass over the data, TensorFlow waited {duration(lost)} in all for "
@@ -30,7 +28,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 f"{arrays} autotuning off: `options = tf.data.Options()`, `options.autotune.enabled = "
                 "False`, `dataset = dataset.with_options(options)`."
             ),
-            seconds_lost=lost,
+            is_sure=False,
         )
 
 
@@ -50,7 +48,7 @@ RULE = Rule(
     after=_CELL.format(
         "options = tf.data.Options()\noptions.autotune.enabled = False\ndata = data.with_options(options)\n"
     ),
-    limits="It is always a note, from 1 s and a tenth of the run.",
+    limits="It is always a note.",
     about_the_run=True,
     needs="a machine whose cores are all busy, and bad luck",
 )

@@ -1,13 +1,11 @@
 """Work is started once for each example, where once for each batch would do."""
 
-import itertools
 from collections.abc import Iterator
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import MATTERS, matters
 from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.input.slow_input import slow_stage
 
@@ -16,14 +14,14 @@ _MANY_READS, _SHORT_READ_SECONDS = 2000, 0.002
 
 def _mapped(real: Recording) -> Iterator[Finding]:
     slow = slow_stage(real)
-    if slow is None or not slow.is_for_each_element or not matters(real, slow.pipeline.seconds):
+    if slow is None or not slow.is_for_each_element:
         return
     name = slow.stage.function or "the function"
     parses = any("Parse" in each for each in slow.stage.op_types)
     how = "Use `tf.io.parse_example` in it" if parses else "Check that its axes still mean the same"
-    yield RULE.finding(
-        "warning",
+    yield RULE.cost(
         slow.stage.site or slow.pipeline.site,
+        slow.pipeline.seconds if slow.pipeline.batch_size is None else slow.seconds,
         cause=f"`{name}` is called once for each example, not for each batch",
         message=(
             f"`.{slow.stage.name}` comes before the batching, so `{name}` is started for every example, for "
@@ -33,7 +31,6 @@ def _mapped(real: Recording) -> Iterator[Finding]:
             f"Call `.batch(...)` before `.{slow.stage.name}`, so that it works on a whole batch at once. "
             f"{how}."
         ),
-        seconds_lost=slow.seconds,
         function=name,
         estimated=True,
     )
@@ -45,10 +42,10 @@ def _walked(real: Recording) -> Iterator[Finding]:
             "group_by_window", "flat_map", "interleave"
         )
         is_brief = pipeline.reads >= _MANY_READS and pipeline.seconds <= _SHORT_READ_SECONDS * pipeline.reads
-        if is_single and is_brief and matters(real, pipeline.seconds):
-            yield RULE.finding(
-                "warning",
+        if is_single and is_brief:
+            yield RULE.cost(
                 pipeline.site,
+                pipeline.seconds,
                 cause="a dataset is read one element at a time",
                 message=(
                     f"Python fetched {pipeline.reads:,} single elements, for "
@@ -59,12 +56,12 @@ def _walked(real: Recording) -> Iterator[Finding]:
                     "Loop over `.batch(4096)` of the dataset, and handle each batch with NumPy or "
                     "TensorFlow ops."
                 ),
-                seconds_lost=pipeline.seconds,
             )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    return itertools.islice(itertools.chain(_mapped(evidence.real), _walked(evidence.real)), 1)
+    # A pipeline with such a map is mended by batching before it, which also ends the single reads.
+    yield from list(_mapped(evidence.real)) or _walked(evidence.real)
 
 
 _CELL = """
@@ -85,9 +82,7 @@ RULE = Rule(
     ),
     before=_CELL.format("map(scale).batch(2000)"),
     after=_CELL.format("batch(2000).map(scale)"),
-    limits=(
-        f"{MATTERS} It takes 2,000 small elements. Decoding, file reads and padded batches are left alone."
-    ),
+    limits=("It takes 2,000 small elements. Decoding, file reads and padded batches are left alone."),
     explains=(
         "input-bound",
         "graph-not-worth-it",

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.wording import duration, size, times
-from tfmagic.rules.engine.costs import MATTERS, matters
 from tfmagic.rules.engine.rule import Rule
-from tfmagic.rules.input.slow_input import SlowStage, slow_stage
+from tfmagic.rules.input.slow_input import CUT_WINDOWS_AT_ONCE, SlowStage, slow_stage
 
 _LARGEST_CACHE_IN_MEMORY = 2_000_000_000
 
@@ -30,7 +29,7 @@ def _where_to_cache(slow: SlowStage) -> str:
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     slow = slow_stage(evidence.real)
-    if slow is None or not slow.is_repeated or not matters(evidence.real, slow.seconds):
+    if slow is None or not slow.is_repeated:
         return
     name = slow.stage.function or slow.stage.method
     if slow.rebuilt:
@@ -40,21 +39,24 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             "build each dataset from those. A `.cache()` belongs to one dataset, and is lost when that is "
             "built again."
         )
+    elif slow.cuts_single_windows:
+        why, advice = "each pass cuts every window again, one at a time", f"Instead, {CUT_WINDOWS_AT_ONCE}."
     else:
         why, advice = "each pass over the data does it all again", _where_to_cache(slow)
     cost = f"needs a core for {duration(slow.each)} each time, and " if slow.each else ""
-    yield RULE.finding(
-        "warning",
+    yield RULE.cost(
         slow.stage.site or slow.pipeline.site,
+        slow.seconds * (1 - 1 / slow.repeats),
         cause=f"`{name}` does the same work on the same data again and again",
         message=(
             f"`{name}` {cost}always gives the same result for an element. It runs about "
             f"{times(max(2, round(slow.repeats)))} for each, because {why}."
         ),
         advice=advice,
-        seconds_lost=slow.seconds * (1 - 1 / slow.repeats),
         function=name,
         estimated=True,
+        # The first pass is needed, and is ever less of a job that goes on.
+        weight=slow.seconds,
     )
 
 
@@ -80,7 +82,7 @@ RULE = Rule(
     before=_CELL.format(""),
     after=_CELL.format(".cache()"),
     limits=(
-        f"{MATTERS} It needs TensorFlow 2.16 or later and tf.data's autotuning. A stage that runs Python, or "
+        "It needs TensorFlow 2.16 or later and tf.data's autotuning. A stage that runs Python, or "
         "comes after one that does, is left to `input-bound`, since it may draw random numbers."
     ),
     explains=(

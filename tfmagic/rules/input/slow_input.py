@@ -13,6 +13,12 @@ _ONE_AT_A_TIME_ONLY = ("Decode", "ReadFile", "PyFunc", "Dataset")
 _REPEATS_THAT_COUNT = 1.5
 _PASSES_PER_STEP_THAT_SUGGEST_RESTARTS = 0.9
 
+CUT_WINDOWS_AT_ONCE = (
+    "cut all windows at once, with `np.lib.stride_tricks.sliding_window_view`, and give `fit` the arrays, "
+    "which it can shuffle anew in each epoch. If they do not fit in memory, shuffle and batch their starts, "
+    "and `tf.gather` the windows of each batch"
+)
+
 
 @dataclass(frozen=True)
 class SlowStage:
@@ -54,6 +60,13 @@ class SlowStage:
             and stage.elements >= _MANY_ELEMENTS
             and not stage.cached
         )
+
+    @property
+    def cuts_single_windows(self) -> bool:
+        """A library's loader picks each example's rows by their numbers."""
+        loaders = (stage for stage in self.pipeline.stages if stage.is_a_loaders and stage.unbatched)
+        op_types = frozenset[str]().union(*(stage.op_types for stage in loaders))
+        return self.stage.is_a_loaders and op_types >= {"Range", "GatherV2"}
 
     @property
     def is_repeated(self) -> bool:

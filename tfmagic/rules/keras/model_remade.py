@@ -10,7 +10,7 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.model.wording import duration, times
-from tfmagic.rules.engine.costs import MATTERS, matters, trains
+from tfmagic.rules.engine.costs import trains
 from tfmagic.rules.engine.rule import Rule
 
 _FEWEST_TIMES = 4
@@ -42,17 +42,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     for making in real.models:
         needed, seconds = max(1, making.files, making.weight_files), _seconds(real, making)
         # Models that are trained are a sweep or folds, and each is needed.
-        if (
-            making.count < max(_FEWEST_TIMES, 2 * needed)
-            or (not making.files and trains(real))
-            or not matters(real, seconds)
-        ):
+        if making.count < max(_FEWEST_TIMES, 2 * needed) or (not making.files and trains(real)):
             continue
         done, do = ("loaded", "Load") if making.files else ("built", "Build")
         where = f"outside `{making.site.function}`" if making.site.function else "before the loop"
-        yield RULE.finding(
-            "warning",
+        yield RULE.cost(
             making.site,
+            seconds * (1 - needed / making.count),
             cause=f"a model was {done} {times(making.count)}",
             message=(
                 f"Each time that this line runs, the model is {done} anew, for about "
@@ -62,7 +58,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 f"{do} the model once, {where}, and use that one every time. If you can, give it all inputs "
                 "in one call."
             ),
-            seconds_lost=seconds * (1 - needed / making.count),
             function=making.site.function,
             estimated=True,
         )
@@ -87,7 +82,7 @@ model = keras.models.load_model("net.keras")
 model(np.ones((16, 8), "float32"))
 """,
     limits=(
-        f"It takes {_FEWEST_TIMES} times, and two for each file. {MATTERS} Models that are built and "
+        f"It takes {_FEWEST_TIMES} times, and two for each file. Models that are built and "
         "trained are left alone."
     ),
     explains=("running-eagerly", "slow-line", "python-bound", "memory-growth"),

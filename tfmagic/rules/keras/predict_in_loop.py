@@ -27,27 +27,17 @@ def _is_repeated(use: KerasUse) -> bool:
     )
 
 
-def _is_costly(use: KerasUse, repeated: list[KerasUse]) -> bool:
-    """Several such lines in one loop count together, or each would hide the others."""
-    in_its_loop = (
-        each for each in repeated if each.first_seen <= use.last_seen and use.first_seen <= each.last_seen
-    )
-    together = sum(each.overhead_seconds for each in in_its_loop)
-    is_mostly_set_up = use.overhead_seconds >= _SHARE * use.seconds
-    return is_mostly_set_up and together >= _SHARE * (use.last_seen - use.first_seen)
-
-
 def check(evidence: Evidence) -> Iterator[Finding]:
     repeated = list(filter(_is_repeated, evidence.real.keras))
     is_a_habit = sum(each.calls for each in repeated) >= _MANY_CALLS
-    for use in (each for each in repeated if _is_costly(each, repeated)):
+    for use in (use for use in repeated if use.overhead_seconds >= _SHARE * use.seconds):
         model = use.name.rpartition(".")[0]
         instead = f"call `{model}.{_INSTEAD[use.method]}`, which skips the set-up and takes no `verbose`"
         others = sorted({f"`{each.name}`" for each in repeated if each.name != use.name})
         also = f" The same holds for {' and '.join(others)}." if others else ""
-        yield RULE.finding(
-            "warning" if is_a_habit else "note",
+        yield RULE.cost(
             use.site,
+            use.overhead_seconds,
             cause=f"`{use.name}` was called {times(use.calls)} on very little data",
             message=(
                 f"`{use.name}` sets up a data pipeline and callbacks on every call. That took "
@@ -58,7 +48,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 f"Call `{use.name}` once with all the data. If each call needs the last one's result, "
                 f"{instead}."
             ),
-            seconds_lost=use.overhead_seconds,
+            is_sure=is_a_habit,
             function=use.name,
         )
 
@@ -81,8 +71,8 @@ rows = np.ones((12, 4), "float32")
 answers = model.predict(rows, verbose=0)
 """,
     limits=(
-        "It takes five calls for each model, of at most two batches each, when the set-up of all such "
-        "calls takes 30% of the loop. Under ten calls, as for folds, it is a note. A method that was stored "
+        "It takes five calls for each model, of at most two batches each, with 30% of their time in "
+        "the set-up. Under ten calls, as for folds, it is a note. A method that was stored "
         "before the cell, as in `predict = model.predict`, is not seen."
     ),
     explains=("graph-not-worth-it", "python-bound", "input-bound", "host-sync", "slow-callback", *GENERAL),

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.wording import counted, duration
-from tfmagic.rules.engine.costs import MATTERS, matters
 from tfmagic.rules.engine.rule import Rule
 
 _FEWEST_EPOCHS, _MOST_STEPS_AN_EPOCH = 15, 4
@@ -23,16 +22,11 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         brief = [each for each in validations if each.batches <= _MOST_STEPS_AN_EPOCH * each.calls]
         lost = use.epoch_seconds + real.input.restart_seconds + sum(each.overhead_seconds for each in brief)
         around = lost + use.step_seconds - in_graphs
-        if (
-            is_short
-            and lost >= 0.2 * use.step_seconds
-            and in_graphs < _SHARE_OF_THE_STEPS * around
-            and matters(real, around)
-        ):
+        if is_short and lost >= 0.2 * use.step_seconds and in_graphs < _SHARE_OF_THE_STEPS * around:
             steps = counted(round(use.batches / use.epochs), "step")
-            yield RULE.finding(
-                "warning",
+            yield RULE.cost(
                 use.site,
+                lost,
                 cause=f"each of {use.epochs:,} epochs has only {steps}",
                 message=(
                     "Keras starts a new iterator, resets the metrics, validates and calls back for every "
@@ -44,8 +38,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                     "and divide `epochs` by n. With `steps_per_execution=32` in `compile`, each step gets "
                     "cheaper too."
                 ),
-                seconds_lost=lost,
                 function=use.name,
+                weight=around,
             )
 
 
@@ -64,7 +58,7 @@ RULE = Rule(
     ),
     before=_CELL.format("curve, epochs=900"),
     after=_CELL.format("curve.repeat(300), epochs=3"),
-    limits=f"It takes {_FEWEST_EPOCHS} epochs of at most {_MOST_STEPS_AN_EPOCH} steps. {MATTERS}",
+    limits=f"It takes {_FEWEST_EPOCHS} epochs of at most {_MOST_STEPS_AN_EPOCH} steps.",
     explains=("small-batches", "slow-validation", "graph-not-worth-it", "input-bound", "iterator-stall"),
     about_the_run=True,
 )

@@ -1,13 +1,12 @@
 """A Keras callback takes a large part of the time."""
 
-import re
 from collections.abc import Iterator
 
 from tfmagic.model.costs import CallbackCost
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import MATTERS, deepest_line, find_node, matters
+from tfmagic.rules.engine.costs import deepest_line, find_node
 from tfmagic.rules.engine.rule import Rule
 
 _ONCE = ("trace", "optimize", "compile", "stall")
@@ -30,13 +29,14 @@ def _advice(callback: CallbackCost, call: str) -> str:
     less_often = (
         "every hundredth batch, or in `on_epoch_end`" if "batch" in callback.hook else "every tenth epoch"
     )
-    if method := re.search(r"\.(predict|evaluate)`", call):
-        quicker = "predict_on_batch" if method[1] == "predict" else "test_on_batch"
+    method = call.strip("`").rpartition(".")[2]
+    if method in ("predict", "evaluate"):
+        quicker = "predict_on_batch" if method == "predict" else "test_on_batch"
         return (
-            f"`{method[1]}` has a fixed cost for each call and batch: use `{quicker}` if the data fits in "
+            f"`{method}` has a fixed cost for each call and batch: use `{quicker}` if the data fits in "
             f"one batch, or else a larger `batch_size`. Or do this only {less_often}."
         )
-    if "gc.collect" in call:
+    if method == "collect":
         return f"A collection goes through all of Python's objects. Do that only {less_often}, if at all."
     return f"Do that work only {less_often}."
 
@@ -51,12 +51,12 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             callback.seconds - once,
             "batch" in callback.hook or ("epoch" in callback.hook and fit.epochs > 1),
         )
-        if not (recurs and matters(real, lost) and lost >= 0.7 * fit.step_seconds):
+        if not (recurs and lost >= 0.7 * fit.step_seconds):
             continue
         site, call = deepest_line(node)
-        yield RULE.finding(
-            "warning",
+        yield RULE.cost(
             site or callback.site or fit.site,
+            lost,
             cause=f"the callback `{callback.name}` is slow",
             message=(
                 f"`{callback.name}` took {duration(lost)}, mostly in `{callback.hook}`"
@@ -64,7 +64,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 f"{duration(fit.step_seconds)}."
             ),
             advice=_advice(callback, call),
-            seconds_lost=lost,
             function=f"{callback.name}.{callback.hook}",
         )
 
@@ -88,7 +87,7 @@ RULE = Rule(
     meaning="Training stands still while a callback draws, saves, logs or predicts.",
     before=_CELL.format("True"),
     after=_CELL.format("epoch == 9"),
-    limits=f"{MATTERS} Your own Python in a hook for each batch is `python-bound`.",
+    limits="Your own Python in a hook for each batch is `python-bound`.",
     explains=("slow-line", "small-batches", "short-epochs", "graph-not-worth-it"),
     about_the_run=True,
 )

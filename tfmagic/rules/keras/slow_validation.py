@@ -6,8 +6,7 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import KerasUse, Recording
 from tfmagic.model.wording import counted, duration, times
-from tfmagic.rules.engine.costs import MATTERS, matters
-from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule
+from tfmagic.rules.engine.rule import Rule
 
 _TIMES_THE_TRAINING, _PASSES_THAT_ARE_TOO_MANY = 1.5, 2
 _FEWEST_BATCHES = 50
@@ -43,23 +42,22 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     for validation in (use for use in real.keras if use.nested and use.batches):
         fit = next((use for use in real.keras if use.site == validation.site and use.method == "fit"), None)
         seconds = validation.step_seconds + validation.setup_seconds
-        if fit is None or not matters(real, seconds):
+        if fit is None:
             continue
         why, advice, lost = _explain(real, validation, seconds)
         # A few validations of a trial are mostly set-up, which `short-epochs` judges.
-        is_many = validation.batches >= _FEWEST_BATCHES or seconds >= 2 * WARN_FROM_SECONDS
+        is_many = validation.batches >= _FEWEST_BATCHES or validation.step_seconds > validation.setup_seconds
         if lost < seconds or (
             is_many and seconds >= _TIMES_THE_TRAINING * (fit.step_seconds + fit.epoch_seconds)
         ):
-            yield RULE.finding(
-                "warning",
+            yield RULE.cost(
                 fit.site,
+                lost,
                 cause="validation is slow",
                 message=(
                     f"Validation took {duration(seconds)}, and training {duration(fit.step_seconds)}. {why}"
                 ),
                 advice=advice,
-                seconds_lost=lost,
                 function=fit.name,
             )
 
@@ -77,7 +75,7 @@ RULE = Rule(
     meaning="`fit` validates after every epoch, for as many batches as `validation_steps` says.",
     before=_CELL.format("len(x)"),
     after=_CELL.format("len(x) // 32"),
-    limits=f"{MATTERS} Validation must also repeat its data, or take half as long again as training.",
+    limits="Validation must also repeat its data, or take half as long again as training.",
     explains=("small-batches", "graph-not-worth-it"),
     about_the_run=True,
 )

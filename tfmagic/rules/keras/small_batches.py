@@ -1,6 +1,5 @@
 """Batches are so small that the fixed cost of a step outweighs its computing."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.recording import KerasUse, Recording
 from tfmagic.model.site import Site
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import MATTERS, matters, trains
+from tfmagic.rules.engine.costs import trains
 from tfmagic.rules.engine.rule import Rule
 
 _FEWEST_STEPS, _LONGEST_STEP_SECONDS, _MATRIX_SHARE = 200, 0.02, 0.25
@@ -50,9 +49,10 @@ def _of_a_loop(real: Recording) -> Iterator[_Steps]:
         return
     sizes = {each.shape[0] for each in facts.arguments if each.kind == "tensor" and each.shape}
     batch_size = next((each.batch_size for each in real.pipelines if each.reads >= real.run.steps), None)
-    is_cut_from_data = batch_size is not None or bool(
-        site and re.search(r"\[\w+ ?: ?\w+|batch|\b[xy]b\b", site.source)
+    is_cut_eagerly = real.eager.ops_in_steps >= real.run.steps - 1 and not real.eager.op_types.isdisjoint(
+        ("StridedSlice", "GatherV2")
     )
+    is_cut_from_data = batch_size is not None or real.step_input.is_part_of_more or is_cut_eagerly
     batch_size = batch_size or (sizes.pop() if len(sizes) == 1 else None)
     seconds = facts.stats.seconds - facts.preparing_seconds
     yield _Steps(facts.name, site, real.run.steps, seconds, batch_size, trains(real), is_cut_from_data)
@@ -78,7 +78,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if batch is None or batch > _SMALL or steps.number < _FEWEST_STEPS or real.run.mode == "eager":
             continue
         is_fault = batch <= _TINY or not steps.trains or steps.seconds >= _LONG_SECONDS
-        if not (is_fault and matters(real, steps.seconds) and _is_mostly_fixed_cost(real, steps)):
+        if not (is_fault and _is_mostly_fixed_cost(real, steps)):
             continue
         larger = max(64, 8 * batch) if steps.trains else 1024
         effect = (
@@ -86,9 +86,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             if steps.trains
             else "The results stay the same."
         )
-        yield RULE.finding(
-            "warning" if steps.is_independent else "note",
+        yield RULE.cost(
             steps.site,
+            steps.seconds * (1 - batch / larger) * (1 - _MATRIX_SHARE),
             cause=f"`{steps.name}` takes {steps.number:,} steps, with a batch size of only {batch}",
             message=(
                 f"Each step takes {duration(steps.seconds / steps.number)}, and little of that is "
@@ -98,7 +98,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             advice=f"Use a larger batch size, such as {larger}. {effect}"
             + " If each call needs the last one's result, or there is no more data, there is nothing to gain."
             * (not steps.is_independent),
-            seconds_lost=steps.seconds * (1 - batch / larger) * (1 - _MATRIX_SHARE),
+            is_sure=steps.is_independent,
             function=steps.name,
             estimated=True,
         )
@@ -120,7 +120,7 @@ RULE = Rule(
     before=_CELL.format(2),
     after=_CELL.format(64),
     limits=(
-        f"It takes {_FEWEST_STEPS} steps with batches of at most {_SMALL}. {MATTERS} In training, batches "
+        f"It takes {_FEWEST_STEPS} steps with batches of at most {_SMALL}. In training, batches "
         f"over {_TINY} count only from {_LONG_SECONDS:.0f} s of steps on."
     ),
     about_the_run=True,

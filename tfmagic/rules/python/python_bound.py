@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import MATTERS, deepest_line, find_node, matters
+from tfmagic.rules.engine.costs import deepest_line, find_node
 from tfmagic.rules.engine.line_cures import about_a_line, cure_for_a_line
 from tfmagic.rules.engine.overlap import exposed, idle_remark
-from tfmagic.rules.engine.rule import Rule, by_cost
+from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.engine.steps import per_steady_step, steady_share, without_a_stall
 
-_SHARE, _FEWEST_SECONDS, _SHORTEST_SECONDS_PER_STEP = 0.5, 0.2, 0.0005
+_SHARE, _SHORTEST_SECONDS_PER_STEP = 0.5, 0.0005
 _MANY_EAGER_OPS_PER_STEP = 20
 
 
@@ -30,7 +30,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     share, each = min(1.0, steady_share(real, spent)), per_steady_step(real, spent)
     if share < _SHARE or steady_share(real, lost) < _SHARE / 2:
         return
-    if lost < _FEWEST_SECONDS or each < _SHORTEST_SECONDS_PER_STEP:
+    if each < _SHORTEST_SECONDS_PER_STEP:
         return
     timed = [each.site for each in real.python_lines if each.seconds >= 0.3 * spent]
     sampled = (
@@ -62,15 +62,14 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     elif line:
         message += f" {about_a_line(line, 'In all')}"
         advice = cure_for_a_line(line) or advice
-    yield RULE.finding(
-        "warning" if matters(real, lost) else by_cost(lost),
+    yield RULE.cost(
         site or real.step_site,
+        lost,
         cause=f"`{callback.name}` takes most of each step"
         if callback
         else "Python code between the steps takes most of their time",
         message=message + idle_remark(real, spent, lost),
         advice=advice,
-        seconds_lost=lost,
         function=callback.name if callback else real.step_owner,
         estimated=real.asynchronous,
     )
@@ -97,7 +96,7 @@ for _ in range(20):
     step(tf.constant(energy))
 """,
     limits=(
-        f"It takes half of each step. {MATTERS} Otherwise it is a note below one second lost. On a GPU, "
+        "It takes half of each step. On a GPU, "
         "Python counts only as far as the GPU is estimated to stand idle meanwhile."
     ),
     explains=("slow-line", "slow-callback", "small-batches"),

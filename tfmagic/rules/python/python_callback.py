@@ -8,23 +8,19 @@ from tfmagic.model.wording import duration
 from tfmagic.rules.engine.hazards import holder
 from tfmagic.rules.engine.rule import GENERAL, Rule
 
-_SHARE, _FEWEST_SECONDS, _FEWEST_CALLS = 0.3, 0.15, 5
+_FEWEST_CALLS = 5
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     for facts in evidence.real.functions:
         lost = sum(each.seconds for each in facts.callbacks)
-        running = facts.stats.seconds - facts.preparing_seconds
-        if (
-            lost < max(_FEWEST_SECONDS, _SHARE * running)
-            or sum(each.count for each in facts.callbacks) < _FEWEST_CALLS
-        ):
+        if sum(callback.count for callback in facts.callbacks) < _FEWEST_CALLS:
             continue
         callback = max(facts.callbacks, key=lambda each: each.seconds)
         name = holder(facts, callback.site.function if callback.site else None)
-        yield RULE.finding(
-            "warning",
+        yield RULE.cost(
             callback.site or facts.stats.site,
+            lost,
             cause=f"`{name}` leaves its graph to run `{callback.name}` in Python",
             message=(
                 f"The graph stopped {callback.count:,} times to run `{callback.name}` in Python, for "
@@ -32,7 +28,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "on a GPU."
             ),
             advice=f"Write `{callback.name}` with TensorFlow ops, and call it directly.",
-            seconds_lost=lost,
             function=name,
         )
 
@@ -52,7 +47,7 @@ def row_maxima(matrix):
 def peak(matrix):
     return tf.reduce_sum(tf.numpy_function(row_maxima, [matrix], tf.float32))
 
-for _ in range(60):
+for _ in range(200):
     peak(tf.ones((4000, 4)))
 """,
     after="""
@@ -60,12 +55,9 @@ for _ in range(60):
 def peak(matrix):
     return tf.reduce_sum(tf.reduce_max(matrix, axis=1))
 
-for _ in range(60):
+for _ in range(200):
     peak(tf.ones((4000, 4)))
 """,
-    limits=(
-        "It warns when callbacks take 30% of the function's running time. One inside a dataset shows as "
-        "`input-bound`."
-    ),
+    limits=(f"It takes {_FEWEST_CALLS} calls. One inside a dataset shows as `input-bound`."),
     explains=("graph-not-worth-it", "python-bound", "host-sync", *GENERAL),
 )

@@ -1,6 +1,5 @@
 """One of the user's lines takes most of the time, for no reason that another rule knows."""
 
-import re
 from collections.abc import Iterator
 
 from tfmagic.model.costs import LineCost
@@ -9,27 +8,32 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.rules.engine.costs import (
     MODEL_LIBRARIES,
-    matters,
     reads_files,
     runs_tiny_ops,
     trains,
     working_seconds,
 )
-from tfmagic.rules.engine.line_cures import about_a_line, cure_for_a_line, indexes_a_tensor
+from tfmagic.rules.engine.element_loops import ElementLoop, element_loops
+from tfmagic.rules.engine.line_cures import (
+    about_a_line,
+    cure_for_a_line,
+    function_called,
+    has_a_sure_cure,
+    indexes_a_tensor,
+)
 from tfmagic.rules.engine.overlap import exposed
 from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.engine.steps import without_a_stall
 
-_FEWEST_SECONDS, _FEWEST_REPEATED_SECONDS, _SHARE, _SHARE_OF_THE_LINE = 1.0, 0.5, 0.5, 0.25
+_SHARE, _SHARE_OF_THE_LINE = 0.5, 0.25
 _OPS_OF_MANY_ROWS = 1_000
-_ROW_BY_ROW = re.compile(r"\.(apply|iterrows|itertuples|iloc|loc|at)\b|\.index$")
-_MAY_BE_NEEDED = re.compile("read_|save")
+_ROW_BY_ROW = ("apply", "iterrows", "itertuples")
 _IN_GENERAL = "Do that work on whole arrays, or once before the loop, or less often."
-_FOR_TINY_OPS = (
-    "Give each op the whole array at once, with an `axis=` argument. Where a pass needs the one before it, "
-    "use NumPy, or loop over `tf.range` inside a `tf.function`."
+_UNLESS_IN_SEQUENCE = (
+    "Where a pass needs the one before it, use NumPy, or loop over `tf.range` inside a `tf.function`."
 )
-_FOR_ROWS = "Call it once on the whole column, such as on `column.tolist()`, in place of `apply`."
+_FOR_TINY_OPS = f"Give each op the whole array at once, with an `axis=` argument. {_UNLESS_IN_SEQUENCE}"
+_FOR_ROWS = "Call it once on the whole column, or on `column.tolist()`, in place of `apply`."
 _NO_CURE = (
     "tfmagic knows no cure for it. If its result is the same each time, keep it, or move it to a cell of "
     "its own."
@@ -37,7 +41,10 @@ _NO_CURE = (
 
 
 def _is_item_by_item(line: LineCost) -> bool:
-    return bool(_ROW_BY_ROW.search(line.call)) or (line.repeated and not line.call) or indexes_a_tensor(line)
+    function = function_called(line)
+    in_pandas = line.library == "pandas" and (line.by_row or function in _ROW_BY_ROW or "[…]" in line.call)
+    searches_a_list = (line.library, function) == ("", "index")
+    return in_pandas or searches_a_list or (line.repeated and not line.call) or indexes_a_tensor(line)
 
 
 def _is_avoidable(real: Recording, line: LineCost, seconds: float) -> bool:
@@ -65,32 +72,57 @@ def _lines_of_tiny_ops(evidence: Evidence) -> list[LineCost]:
     is_many_small = real.eager.ops >= _OPS_OF_MANY_ROWS and real.run.split.python >= real.run.split.execute
     if is_many_small and not (trains(real) or reads_files(real)):
         lines += [each for each in own if each.by_row and each not in lines]
-    return lines if sum(each.seconds for each in lines) >= _FEWEST_SECONDS else []
+    return lines
+
+
+def _loop_over_elements(found: ElementLoop) -> Finding:
+    line = found.lines[0]
+    if found.loop.idiom == "join":
+        cause = "a tensor is copied again and again, to add to it"
+        message, advice = "Each pass copies all that the earlier ones have collected.", found.cure
+    else:
+        cause = "a loop runs tiny TensorFlow ops, one element at a time"
+        message = "Starting an op has a fixed cost, however little it computes, and each pass starts its own."
+        advice = f"{found.cure} {_UNLESS_IN_SEQUENCE}"
+    return RULE.cost(
+        line.site,
+        found.avoidable_seconds,
+        cause=cause,
+        message=f"{message} {about_a_line(line, 'In all')}",
+        advice=advice,
+        function=line.site.function,
+        estimated=True,
+    )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
+    loops = list(element_loops(evidence.real))
+    yield from (_loop_over_elements(found) for found in loops if found.loop.mapped_at is None)
+    yield from _slowest_line(evidence, [line for found in loops for line in found.lines])
+
+
+def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Finding]:
     real, tiny = evidence.real, _lines_of_tiny_ops(evidence)
-    lines = [each for each in real.lines if each in tiny or _is_outside_the_model(real, each)]
-    seconds = sum(each.seconds for each in lines)
+    lines = [
+        line
+        for line in real.lines
+        if line not in explained and (line in tiny or _is_outside_the_model(real, line))
+    ]
+    seconds = sum(line.seconds for line in lines)
     if not lines or real.other_backend:
         return
     line = lines[0]
     is_avoidable = bool(tiny and (line.repeated or line.by_row)) or _is_avoidable(real, line, seconds)
-    cure = cure_for_a_line(line)
-    is_known = (
-        is_avoidable and cure and not _MAY_BE_NEEDED.search(line.call) and line.seconds >= _FEWEST_SECONDS
-    )
-    if seconds < _SHARE * working_seconds(real) and not (is_known and matters(real, line.seconds)):
+    cure = _FOR_ROWS if line.by_row and line.library == "pandas" else cure_for_a_line(line)
+    is_most = seconds >= _SHARE * working_seconds(real)
+    if not (is_most or (is_avoidable and has_a_sure_cure(line))):
         return
     if (
         line.repeated
         and exposed(real, real.run.steady_split.python, line.site) < real.run.steady_split.python / 2
     ):
         return
-    if (
-        seconds < (_FEWEST_REPEATED_SECONDS if is_avoidable else _FEWEST_SECONDS)
-        or line.seconds < _SHARE_OF_THE_LINE * seconds
-    ):
+    if line.seconds < _SHARE_OF_THE_LINE * seconds:
         return
     has_a_cure = is_avoidable or _is_item_by_item(line)
     cause = f"`{line.call}` is slow" if line.call else f"line {line.site.line} is slow"
@@ -105,15 +137,17 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"The code ran {real.eager.ops:,} ops, and starting one has a fixed cost, however little it "
             "computes."
         )
-    yield RULE.finding(
-        "warning" if is_avoidable else "note",
+    yield RULE.cost(
         line.site,
+        line.seconds if is_avoidable else None,
         cause=cause,
         message=f"{message} {about_a_line(line, 'In all' if line in tiny else 'Of that')}",
         advice=(cure or _IN_GENERAL) if has_a_cure else _NO_CURE,
-        seconds_lost=line.seconds if is_avoidable else None,
         function=line.site.function,
         estimated=True,
+        is_sure=is_avoidable,
+        # The slowest line stands for those beside it.
+        weight=seconds if is_most else line.seconds,
     )
 
 
@@ -132,10 +166,10 @@ RULE = Rule(
     before=_CELL.format("[value**2 + value**0.5 for value in values]"),
     after=_CELL.format("values**2 + values**0.5"),
     limits=(
-        "It warns from 0.5 s and half of the run, where the line holds up each step or goes through data "
-        "one item at a time, as by indexing a tensor. A call with a known cure warns from 1 s and a third. "
-        "So do 5,000 tiny eager ops with no model, from 1 s and half. "
-        "Otherwise it is a note, from 1 s."
+        "It warns only where the line holds up each step, or goes through data one item at a time. Unless "
+        "the call has a known cure, such lines have to take half of the run. An eager loop over the elements "
+        "of a tensor is known by its ops, from the 400th on, and is told the op that replaces it; that "
+        "excludes asynchronous eager mode, and passes of more than 48 ops."
     ),
     about_the_run=True,
 )

@@ -1,12 +1,23 @@
 """AutoGraph could not convert one of the user's functions."""
 
-import re
+import ast
 from collections.abc import Iterator
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Fallback
 from tfmagic.rules.engine.rule import Rule
+
+# What AutoGraph converts.
+_CONTROL_FLOW = (ast.If, ast.IfExp, ast.For, ast.While, ast.Match, ast.BoolOp, ast.Not, ast.Assert)
+
+
+def _nodes(fallback: Fallback) -> list[ast.AST] | None:
+    """None if its code is lost."""
+    try:
+        return list(ast.walk(ast.parse(fallback.source))) if fallback.source else None
+    except SyntaxError:
+        return None
 
 
 def _advice(fallback: Fallback) -> str:
@@ -21,7 +32,7 @@ def _advice(fallback: Fallback) -> str:
         return f"Have `{name}` return a list in place of using `yield`."
     if "else" in reason:
         return f"Replace the `else` of the loop in `{name}` with a flag."
-    if re.search(r"^ +match .*:$", fallback.source, re.MULTILINE):
+    if any(isinstance(node, ast.Match) for node in _nodes(fallback) or ()):
         return f"Rewrite the `match` statement in `{name}` with `if` and `elif`."
     return (
         f"Rewrite `{name}` with plain `if`, `for` and `while`. If it never branches or loops on a tensor, "
@@ -31,8 +42,10 @@ def _advice(fallback: Fallback) -> str:
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     for fallback in evidence.real.fallbacks:
+        nodes = _nodes(fallback)
+        has_control_flow = nodes is None or any(isinstance(node, _CONTROL_FLOW) for node in nodes)
         yield RULE.finding(
-            "warning",
+            "warning" if has_control_flow else "note",
             fallback.site,
             cause=f"AutoGraph could not convert `{fallback.function}`",
             message=(
@@ -71,5 +84,8 @@ def first_positive(x):
 
 result = first_positive(tf.ones(4))
 """,
-    limits="AutoGraph tries each function once, so this is seen only in the run that first traces it.",
+    limits=(
+        "AutoGraph tries each function once, so this is seen only in the run that first traces it. It is a "
+        "note for a function that neither branches nor loops."
+    ),
 )

@@ -75,4 +75,5 @@ match = best_match(tf.ones(64))
     ),
     explains=("graph-not-worth-it", *GENERAL),
     paid_once=True,
+    fixed_cost=True,
 )

@@ -7,12 +7,11 @@ from dataclasses import replace
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding, Severity
 from tfmagic.model.functions import ChangeKind
-from tfmagic.model.recording import ArgumentType, FunctionFacts, Retracing
+from tfmagic.model.recording import ArgumentType, FunctionFacts, Recording, Retracing
 from tfmagic.model.wording import progression, times
 from tfmagic.rules.engine.hazards import AS_A_LOOP
 from tfmagic.rules.engine.rule import GENERAL, Rule
 
-SETTLED = "It has settled, and will not grow"
 WARN_FROM_TIMES = 5
 # A train/eval flag, a short last batch and one more flag make eight graphs.
 _COMBINED_WARN_FROM_TIMES = 12
@@ -48,7 +47,20 @@ def settled(count: int, calls: int, calls_since: int) -> str:
     """The sentence that says so; empty if it has not."""
     if calls_since < max(WARN_FROM_TIMES * count, calls / 2):
         return ""
-    return f" {SETTLED}: the last {calls_since:,} calls needed nothing new."
+    return f" It has settled, and will not grow: the last {calls_since:,} calls needed nothing new."
+
+
+def has_settled(real: Recording, function: str | None) -> bool:
+    """Whether neither traces nor compiles of it are still to come."""
+    return any(
+        settled(
+            max(facts.stats.traces, facts.stats.xla_compiles),
+            facts.stats.calls,
+            facts.calls_since_compile if facts.recompiles else facts.calls_since_trace,
+        )
+        for facts in real.functions
+        if function in (facts.name, facts.jit_function)
+    )
 
 
 def _keeps_changing(retracing: Retracing, traces: int) -> bool:

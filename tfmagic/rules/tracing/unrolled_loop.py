@@ -1,6 +1,5 @@
 """A Python loop is copied into the graph once for each pass."""
 
-import re
 from collections.abc import Iterator
 
 from tfmagic.model.evidence import Evidence
@@ -11,11 +10,18 @@ from tfmagic.model.wording import duration
 from tfmagic.rules.engine.hazards import holder
 from tfmagic.rules.engine.rule import GENERAL, Rule
 
-_FEWEST_COPIES, _FEWEST_NODES, _FEWEST_SECONDS = 30, 500, 0.3
+_FEWEST_COPIES, _FEWEST_NODES = 30, 500
 # Optimising a graph of this size takes seconds, so it is worth saying before that starts.
 _NODES_WORTH_A_FOREWARNING = 5000
 # An unrolled graph runs faster than a tf.range loop, and repays its cost after about this many calls.
 _CALLS_THAT_REPAY = 300
+_FOR_A_LOOP = (
+    "If each pass works on a row or item of its own, do all passes at once, with ops on whole tensors such "
+    "as `tf.reduce_sum`. If it needs the pass before it, loop over `tf.range(...)`, which stays one loop in "
+    "the graph: its counter needs `tf.cast` where it meets floats, and a list that it fills must become a "
+    "`tf.TensorArray`. Each call is then somewhat slower than now, which counts only from many hundreds of "
+    "calls on."
+)
 
 
 def _is_unrolled(facts: FunctionFacts, unrolling: Unrolling) -> bool:
@@ -25,29 +31,13 @@ def _is_unrolled(facts: FunctionFacts, unrolling: Unrolling) -> bool:
     return facts.outermost and is_large and (is_users or unrolling.recurrent_layer)
 
 
-def _advice_for_a_loop(header: str) -> str:
-    way = (
-        "Loop over `tf.range(...)`, which stays one loop in the graph. Its counter needs `tf.cast` where it "
-        "meets floats, and a list that it fills must become a `tf.TensorArray`."
-    )
-    if not re.search(r"\bin range\(", header):
-        way = (
-            "Do all passes at once, with ops on whole tensors. Or put the items in a tensor and loop over "
-            "that, or over `tf.range(...)`, which stays one loop in the graph."
-        )
-    return (
-        f"{way} Each call is then somewhat slower, so keep the Python loop only if you call the function "
-        "many hundreds of times."
-    )
-
-
 def check(evidence: Evidence) -> Iterator[Finding]:
     for facts in evidence.real.functions:
         unrolling, lost = facts.unrolling, facts.preparing_seconds
         if unrolling is None or facts.origin == "library" or not _is_unrolled(facts, unrolling):
             continue
         is_ahead = not facts.graph_runs and facts.graph.nodes >= _NODES_WORTH_A_FOREWARNING
-        if not is_ahead and lost < max(_FEWEST_SECONDS, 0.5 * facts.stats.seconds):
+        if not is_ahead and lost < 0.5 * facts.stats.seconds:
             continue
         if unrolling.recurrent_layer:
             site = unrolling.site or facts.call_site
@@ -58,27 +48,30 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         else:
             site = unrolling.loops[0]
             what = "A Python loop is copied into the graph once for each pass"
-            advice = _advice_for_a_loop(site.source)
+            advice = _FOR_A_LOOP
         name = holder(facts, site.function if site else None)
         message = (
             f"{what}: the graph of `{facts.name}` has {facts.graph.nodes:,} ops, with {unrolling.copies:,} "
             "copies of one kind of op from one line."
         )
+        cause = f"a loop in `{name}` was unrolled into a graph of {facts.graph.nodes:,} ops"
         if is_ahead:
             wait = " to ".join(map(duration, preparing_range(facts.graph.nodes)))
             message += (
                 f" Optimising it {'starts now, ' * evidence.live}takes a projected {wait}, and cannot be "
                 "interrupted."
             )
-        yield RULE.finding(
-            "note" if facts.stats.calls >= _CALLS_THAT_REPAY and not unrolling.recurrent_layer else "warning",
+            yield RULE.finding("warning", site, cause=cause, message=message, advice=advice, function=name)
+            continue
+        yield RULE.cost(
             site,
-            cause=f"a loop in `{name}` was unrolled into a graph of {facts.graph.nodes:,} ops",
+            lost,
+            cause=cause,
             message=message,
             advice=advice,
-            seconds_lost=None if is_ahead else lost,
             function=name,
             estimated="optimize" in evidence.real.run.estimates,
+            is_sure=facts.stats.calls < _CALLS_THAT_REPAY or unrolling.recurrent_layer,
         )
 
 
@@ -115,4 +108,5 @@ result = settle(tf.eye(4))
     ),
     explains=("graph-not-worth-it", "python-bound", *GENERAL),
     paid_once=True,
+    fixed_cost=True,
 )

@@ -1,0 +1,36 @@
+"""The rules on the recorded evidence of their own examples, as machines of several speeds would see it."""
+
+import pytest
+
+from tests.rules.examples import REPLAYED, notable
+from tests.support.replay import recorded_cell, replay
+from tfmagic import rules
+
+CODES = pytest.mark.parametrize("code", REPLAYED)
+
+
+def findings_of(name, speed):
+    """Whether a GPU would pay does depend on the machine."""
+    findings, notices = rules.diagnose(replay(name, speed), silenced=["no-accelerator"])
+    assert notices == ()
+    return findings
+
+
+@CODES
+@pytest.mark.parametrize("which", ["before", "after"])
+def test_the_recording_is_of_the_documented_example(code, which):
+    (rule,) = (rule for rule in rules.all_rules() if rule.code == code)
+
+    assert recorded_cell(f"{code}.{which}") == getattr(rule, which), "record it anew: see support/replay.py"
+
+
+@CODES
+@pytest.mark.parametrize("speed", [0.25, 0.5, 1, 1.5])
+def test_before_draws_the_finding_first(code, speed):
+    assert notable(findings_of(f"{code}.before", speed))[:1] == [code]
+
+
+@CODES
+@pytest.mark.parametrize("speed", [0.5, 1, 4])
+def test_after_draws_no_warning(code, speed):
+    assert [finding.code for finding in findings_of(f"{code}.after", speed) if finding.is_alarm] == []

@@ -1,0 +1,45 @@
+"""The one test of whether a cost is worth a word, and of how grave it is."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+from tfmagic.model.finding import Finding, Severity
+from tfmagic.model.recording import Recording
+from tfmagic.model.runs import preparing_seconds
+from tfmagic.rules.engine.costs import working_seconds
+from tfmagic.rules.engine.rule import Cost
+
+_FELT_SECONDS, _SHARE_OF_RECURRING, _SHARE_OF_ALL = 0.3, 0.3, 0.15
+_NOTED_SECONDS, _NOTED_SHARE = 1.0, 0.1
+# Of the heaviest of its kind. A smaller one would only lengthen the report.
+_CRUMB = 0.1
+HOW_COSTS_ARE_WEIGHED = (
+    f"The avoidable seconds of one code are added up. They are a warning from {_FELT_SECONDS} s, where that "
+    f"is {_SHARE_OF_RECURRING:.0%} of the time that is not paid once for building graphs, and "
+    f"{_SHARE_OF_ALL:.0%} of all. Otherwise they are a note from {_NOTED_SECONDS:.0f} s and "
+    f"{_NOTED_SHARE:.0%} of the run."
+)
+
+
+def weighed(findings: Iterable[Finding], real: Recording) -> Iterator[Finding]:
+    """Those of one rule. What is wrong at any size passes as it is."""
+    found = list(findings)
+    costs = [finding for finding in found if isinstance(finding, Cost)]
+    yield from (finding for finding in found if not isinstance(finding, Cost))
+    total, sure = sum(cost.weight for cost in costs), sum(cost.weight for cost in costs if cost.is_alarm)
+    working = working_seconds(real)
+    # A short trial of a long job is mostly tracing, so a cost is held against what recurs.
+    recurring = working - preparing_seconds(real.run.split)
+    warns = sure >= max(_FELT_SECONDS, _SHARE_OF_RECURRING * recurring, _SHARE_OF_ALL * working)
+    is_noted = total >= max(_NOTED_SECONDS, _NOTED_SHARE * working)
+    heaviest = max((cost.weight for cost in costs), default=0.0)
+    for cost in (cost for cost in costs if cost.weight >= _CRUMB * heaviest):
+        if warns and cost.is_alarm:
+            yield _as_finding(cost, "warning")
+        elif is_noted:
+            yield _as_finding(cost, "note")
+
+
+def _as_finding(cost: Cost, severity: Severity) -> Finding:
+    public = Finding(*(getattr(cost, field.name) for field in dataclasses.fields(Finding)))
+    return dataclasses.replace(public, severity=severity)
