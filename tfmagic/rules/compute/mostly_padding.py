@@ -15,11 +15,10 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         graph, padding = next((each for each in real.graphs if each.function == use.name), None), use.padding
         if graph is None or padding is None or padding.length < _TIMES_TOO_LONG * padding.enough:
             continue
-        facts = real.function(graph.function)
-        looks_up = facts is not None and any("Gather" in kind for kind in facts.graph.op_types)
+        has_embedding = any("Embedding" in layer.type_name for op in graph.ops for layer in op.layers)
         computing = sum(op.seconds for op in graph.ops if op.role == "model")
         lost = computing * (1 - padding.enough / padding.length)
-        if not looks_up:
+        if not has_embedding:
             continue
         yield RULE.cost(
             padding.site or use.site,

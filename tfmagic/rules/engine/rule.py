@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding, Severity
@@ -75,23 +76,10 @@ class Rule:
         site: Site | None,
         seconds_lost: float | None,
         *,
-        cause: str,
-        message: str,
-        advice: str,
-        function: str | None = None,
-        estimated: bool = False,
         is_sure: bool = True,
         weight: float | None = None,
+        **told: Any,
     ) -> Cost:
-        """Unless it `is_sure` to be avoidable, it is a note at most."""
-        found = self.finding(
-            "warning" if is_sure else "note",
-            site,
-            cause=cause,
-            message=message,
-            advice=advice,
-            seconds_lost=seconds_lost,
-            function=function,
-            estimated=estimated,
-        )
+        """Unless it `is_sure` to be avoidable, it is a note at most. `told` is as for `finding`."""
+        found = self.finding("warning" if is_sure else "note", site, seconds_lost=seconds_lost, **told)
         return Cost(**vars(found), weight=(seconds_lost or 0.0) if weight is None else weight)

@@ -9,7 +9,7 @@ from tfmagic.model.runs import preparing_seconds
 from tfmagic.rules.engine.costs import working_seconds
 from tfmagic.rules.engine.rule import Cost
 
-_FELT_SECONDS, _SHARE_OF_RECURRING, _SHARE_OF_ALL = 0.3, 0.3, 0.15
+_FELT_SECONDS, _SHARE_OF_RECURRING, _SHARE_OF_ALL = 0.2, 0.3, 0.15
 _NOTED_SECONDS, _NOTED_SHARE = 1.0, 0.1
 # Of the heaviest of its kind. A smaller one would only lengthen the report.
 _CRUMB = 0.1

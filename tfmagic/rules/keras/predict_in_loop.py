@@ -53,6 +53,11 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
+_CELL = """
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+rows = np.ones((12, 4), "float32")
+{}
+"""
 RULE = Rule(
     "predict-in-loop",
     check,
@@ -60,16 +65,8 @@ RULE = Rule(
         "`predict` is made for whole data sets, and has a fixed cost for each call. `fit` and `evaluate` "
         "have the same."
     ),
-    before="""
-model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
-rows = np.ones((12, 4), "float32")
-answers = [model.predict(row[None], verbose=0) for row in rows]
-""",
-    after="""
-model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
-rows = np.ones((12, 4), "float32")
-answers = model.predict(rows, verbose=0)
-""",
+    before=_CELL.format("answers = [model.predict(row[None], verbose=0) for row in rows]"),
+    after=_CELL.format("answers = model.predict(rows, verbose=0)"),
     limits=(
         "It takes five calls for each model, of at most two batches each, with 30% of their time in "
         "the set-up. Under ten calls, as for folds, it is a note. A method that was stored "

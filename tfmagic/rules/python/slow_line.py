@@ -113,7 +113,8 @@ def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Fin
         return
     line = lines[0]
     is_avoidable = bool(tiny and (line.repeated or line.by_row)) or _is_avoidable(real, line, seconds)
-    cure = _FOR_ROWS if line.by_row and line.library == "pandas" else cure_for_a_line(line)
+    takes_columns = line.library == "pandas" and function_called(line) not in (*_ROW_BY_ROW, "[…]")
+    cure = _FOR_ROWS if line.by_row and takes_columns else cure_for_a_line(line)
     is_most = seconds >= _SHARE * working_seconds(real)
     if not (is_most or (is_avoidable and has_a_sure_cure(line))):
         return

@@ -99,6 +99,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
+_CELL = """
+@tf.function
+def augment(x):
+    return {}
+
+samples = [augment(tf.zeros(())) for _ in range(5)]
+"""
 RULE = Rule(
     "frozen-value",
     check,
@@ -107,20 +114,8 @@ RULE = Rule(
         "global, an attribute, a NumPy or Python random number, or the time becomes a constant of the "
         "graph."
     ),
-    before="""
-@tf.function
-def augment(x):
-    return x + np.random.normal()
-
-samples = [augment(tf.zeros(())) for _ in range(5)]
-""",
-    after="""
-@tf.function
-def augment(x):
-    return x + tf.random.normal(())
-
-samples = [augment(tf.zeros(())) for _ in range(5)]
-""",
+    before=_CELL.format("x + np.random.normal()"),
+    after=_CELL.format("x + tf.random.normal(())"),
     limits=(
         "It follows names, attributes, items, your own helpers and properties, and the numbers that Keras's "
         "layers read in training, but nothing else that a library reads for you. Values are checked after "

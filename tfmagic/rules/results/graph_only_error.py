@@ -73,6 +73,13 @@ def _explained(evidence: Evidence, failure: Failure) -> Iterator[Finding]:
     )
 
 
+_CELL = """
+@tf.function
+def normalise(x):
+    return {}
+
+result = normalise(tf.range(1.0, 5.0))
+"""
 RULE = Rule(
     "graph-only-error",
     check,
@@ -80,20 +87,8 @@ RULE = Rule(
         "While a function is traced, its tensors have no values. Code that needs them fails, though it "
         "runs eagerly."
     ),
-    before="""
-@tf.function
-def normalise(x):
-    return x / x.numpy().max()
-
-result = normalise(tf.range(1.0, 5.0))
-""",
-    after="""
-@tf.function
-def normalise(x):
-    return x / tf.reduce_max(x)
-
-result = normalise(tf.range(1.0, 5.0))
-""",
+    before=_CELL.format("x / x.numpy().max()"),
+    after=_CELL.format("x / tf.reduce_max(x)"),
     limits=(
         "Well-known errors are recognised by their text. Any other needs the eager rehearsal of "
         "`%%tfcompare` to get past it, which cannot happen in a function given to `tf.data`: that is a "

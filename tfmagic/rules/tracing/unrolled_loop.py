@@ -75,6 +75,15 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
+_CELL = """
+@tf.function
+def settle(state):
+    {}
+        state = tf.tanh(state @ state + 0.1)
+    return state
+
+result = settle(tf.eye(4))
+"""
 RULE = Rule(
     "unrolled-loop",
     check,
@@ -83,24 +92,8 @@ RULE = Rule(
         "optimising it on its first run takes much longer than running it. Nested functions are inlined, so "
         "their loops multiply."
     ),
-    before="""
-@tf.function
-def settle(state):
-    for _ in range(700):
-        state = tf.tanh(state @ state + 0.1)
-    return state
-
-result = settle(tf.eye(4))
-""",
-    after="""
-@tf.function
-def settle(state):
-    for _ in tf.range(700):
-        state = tf.tanh(state @ state + 0.1)
-    return state
-
-result = settle(tf.eye(4))
-""",
+    before=_CELL.format("for _ in range(700):"),
+    after=_CELL.format("for _ in tf.range(700):"),
     limits=(
         "It warns when preparing the graph takes most of the function's time, and is a note from 300 calls "
         "on. A loop that runs fewer times than the graph has trainable variables is taken for a loop over "

@@ -141,6 +141,14 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     yield from _would_recompile_on_gpu(evidence)
 
 
+_CELL = """
+{}
+def attend(tokens):
+    return tf.nn.softmax(tokens @ tf.transpose(tokens)) @ tokens
+
+for length in range(4, 11):
+    attend(tf.ones((length, 8)))
+"""
 RULE = Rule(
     "xla-recompile",
     check,
@@ -150,22 +158,8 @@ RULE = Rule(
         "GPU, so on a machine without one, varying batches get a note. It leaves XLA off under a strategy, "
         "with op determinism, and for an `LSTM` or `GRU` that cuDNN can run."
     ),
-    before="""
-@tf.function(input_signature=[tf.TensorSpec((None, 8))], jit_compile=True)
-def attend(tokens):
-    return tf.nn.softmax(tokens @ tf.transpose(tokens)) @ tokens
-
-for length in range(4, 11):
-    attend(tf.ones((length, 8)))
-""",
-    after="""
-@tf.function(input_signature=[tf.TensorSpec((None, 8))])
-def attend(tokens):
-    return tf.nn.softmax(tokens @ tf.transpose(tokens)) @ tokens
-
-for length in range(4, 11):
-    attend(tf.ones((length, 8)))
-""",
+    before=_CELL.format("@tf.function(input_signature=[tf.TensorSpec((None, 8))], jit_compile=True)"),
+    after=_CELL.format("@tf.function(input_signature=[tf.TensorSpec((None, 8))])"),
     limits=(
         "It warns from five compiles of one function, unless they have settled and cost little. Inside "
         "`fit` on a tf.data pipeline, most Keras versions never show the batches to Python, so the open "
