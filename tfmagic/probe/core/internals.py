@@ -8,6 +8,20 @@ KERAS_PACKAGES = ("keras", "tf_keras")
 _POLYMORPHIC = "eager.polymorphic_function."
 
 
+def loaded_module(name: str) -> Any:
+    """A module whose import has ended, or None. For any module that another thread may be importing."""
+    found = sys.modules.get(name)
+    # One that was left to `importlib.util.LazyLoader` runs its code at the first touch.
+    if found is None or type(found).__name__ == "_LazyModule":
+        return None
+    return None if getattr(getattr(found, "__spec__", None), "_initializing", False) else found
+
+
+def current_shell() -> Any:
+    """The IPython shell that runs this code, if there is one. Never imports IPython."""
+    return getattr(loaded_module("IPython"), "get_ipython", lambda: None)()
+
+
 def tensorflow() -> Any:
     """The module, once it is fully imported; else None. Never imports it."""
     loaded = sys.modules.get("tensorflow")
@@ -27,7 +41,7 @@ def keras(name: str) -> Any:
 
 
 def keras_backend() -> str:
-    config = sys.modules.get("keras.src.backend.config")
+    config = loaded_module("keras.src.backend.config")
     return str(config.backend()) if config else "tensorflow"
 
 
@@ -86,6 +100,6 @@ def tracing_context() -> str:
 
 def versions() -> tuple[str, ...]:
     names = {"tensorflow": "TensorFlow", "keras": "Keras", "tf_keras": "tf_keras", "IPython": "IPython"}
-    found = ((label, getattr(sys.modules.get(name), "__version__", None)) for name, label in names.items())
+    found = ((label, getattr(loaded_module(name), "__version__", None)) for name, label in names.items())
     python = "Python {}.{}.{}".format(*sys.version_info)
     return (*(f"{label} {version}" for label, version in found if version), python)

@@ -1,0 +1,65 @@
+"""What the rules on top of the account ask of it."""
+
+import re
+
+from tfmagic.model.account import Node
+from tfmagic.model.recording import Recording
+from tfmagic.model.site import Site
+
+MODEL_LIBRARIES = ("tensorflow", "keras", "tf_keras")
+_MANY_OPS = 5_000
+_UPDATES = re.compile("Grad$|AssignSubVariableOp|Resource(Sparse)?Apply|ResourceScatter")
+
+
+def working_seconds(real: Recording) -> float:
+    """Without what was luck, or our own."""
+    return max(1e-9, real.run.seconds - real.input.closing_seconds - real.own_seconds)
+
+
+def trains(real: Recording) -> bool:
+    op_types = real.eager.op_types.union(*(facts.graph.op_types for facts in real.functions))
+    return any(map(_UPDATES.search, op_types))
+
+
+def seconds_starting_ops(real: Recording) -> float:
+    """What loops spend in the Python of TensorFlow and Keras, as opposed to the eager ops themselves."""
+    lines = (each for each in real.lines if each.repeated and each.library in MODEL_LIBRARIES)
+    split = real.run.split
+    return sum(each.seconds for each in lines if not each.within) - split.execute - split.sync
+
+
+def reads_files(real: Recording) -> bool:
+    """In eager ops, which take one file at a time."""
+    return any(each.startswith(("ReadFile", "Decode")) for each in real.eager.op_types)
+
+
+def runs_tiny_ops(real: Recording) -> bool:
+    """Eager arithmetic with no model, in thousands of ops that take about as long to start as to do."""
+    has_a_model = trains(real) or real.keras or real.pipelines or real.eager.hot_model
+    is_tiny = real.eager.ops >= _MANY_OPS and seconds_starting_ops(real) >= 0.5 * real.run.split.execute
+    return real.run.mode == "eager" and is_tiny and not (has_a_model or reads_files(real))
+
+
+def find_node(real: Recording, kind: str, name: str) -> Node | None:
+    nodes = real.run.account.walk() if real.run.account else ()
+    found = (each for each in nodes if (each.kind, each.name) == (kind, name))
+    return max(found, key=lambda each: each.seconds, default=None)
+
+
+def main_path(node: Node, share: float = 0.5) -> list[Node]:
+    """From `node` down, for as long as one child has that share of its seconds."""
+    path = [node]
+    while path[-1].children and path[-1].children[0].seconds >= share * node.seconds:
+        path.append(path[-1].children[0])
+    return path
+
+
+def deepest_line(node: Node | None) -> tuple[Site | None, str]:
+    """The line that has most of a node's time, and the call that it is spent in."""
+    site, call = None, ""
+    for each in main_path(node) if node else ():
+        if each.kind == "line" and each.line is not None:
+            site, call = Site("", each.line, each.source or "", each.place or ""), ""
+        elif each.kind in ("call", "keras") and not call:
+            call = each.name
+    return site, call

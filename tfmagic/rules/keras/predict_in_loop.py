@@ -1,0 +1,77 @@
+"""Keras's predict, fit or evaluate is called again and again on a batch or less."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import KerasUse
+from tfmagic.model.wording import duration, times
+from tfmagic.rules.engine.rule import GENERAL, Rule
+
+_FEWEST_CALLS_PER_MODEL, _MOST_BATCHES_PER_CALL, _SHARE = 5, 2, 0.3
+# Fewer may be folds, which do not grow with the data.
+_MANY_CALLS = 10
+_INSTEAD = {
+    "predict": "predict_on_batch(x)",
+    "fit": "train_on_batch(x, y)",
+    "evaluate": "test_on_batch(x, y)",
+}
+
+
+def _is_repeated(use: KerasUse) -> bool:
+    return (
+        use.method in _INSTEAD
+        and not use.nested
+        and use.calls >= _FEWEST_CALLS_PER_MODEL * use.models
+        and use.batches <= _MOST_BATCHES_PER_CALL * use.calls
+    )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    repeated = list(filter(_is_repeated, evidence.real.keras))
+    is_a_habit = sum(each.calls for each in repeated) >= _MANY_CALLS
+    for use in (use for use in repeated if use.overhead_seconds >= _SHARE * use.seconds):
+        model = use.name.rpartition(".")[0]
+        instead = f"call `{model}.{_INSTEAD[use.method]}`, which skips the set-up and takes no `verbose`"
+        others = sorted({f"`{each.name}`" for each in repeated if each.name != use.name})
+        also = f" The same holds for {' and '.join(others)}." if others else ""
+        yield RULE.cost(
+            use.site,
+            use.overhead_seconds,
+            cause=f"`{use.name}` was called {times(use.calls)} on very little data",
+            message=(
+                f"`{use.name}` sets up a data pipeline and callbacks on every call. That took "
+                f"{duration(use.overhead_seconds / (use.calls - 1))} each time, far longer than the model "
+                f"itself.{also}"
+            ),
+            advice=(
+                f"Call `{use.name}` once with all the data. If each call needs the last one's result, "
+                f"{instead}."
+            ),
+            is_sure=is_a_habit,
+            function=use.name,
+        )
+
+
+_CELL = """
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+rows = np.ones((12, 4), "float32")
+{}
+"""
+RULE = Rule(
+    "predict-in-loop",
+    check,
+    meaning=(
+        "`predict` is made for whole data sets, and has a fixed cost for each call. `fit` and `evaluate` "
+        "have the same."
+    ),
+    before=_CELL.format("answers = [model.predict(row[None], verbose=0) for row in rows]"),
+    after=_CELL.format("answers = model.predict(rows, verbose=0)"),
+    limits=(
+        "It takes five calls for each model, of at most two batches each, with 30% of their time in "
+        "the set-up. Under ten calls, as for folds, it is a note. A method that was stored "
+        "before the cell, as in `predict = model.predict`, is not seen."
+    ),
+    explains=("graph-not-worth-it", "python-bound", "input-bound", "host-sync", "slow-callback", *GENERAL),
+    about_the_run=True,
+)
