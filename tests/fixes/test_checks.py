@@ -1,6 +1,7 @@
 """The comparisons behind "verified", on made-up data."""
 
 import dataclasses
+import random
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,11 +9,12 @@ import pytest
 
 from tests.fixes.scenes import RUN
 from tfmagic.model.recording import Recording
-from tfmagic.run.fixing.timing import time_against
+from tfmagic.model.runs import Split, Step
+from tfmagic.run.fixing.timing import time_against, wins_in_turns
 from tfmagic.run.judging.agreement import STRICT, differences, few_weights_stray
+from tfmagic.run.judging.items import Item
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.printed_output import first_changed_line
-from tfmagic.run.judging.results import Item
 
 
 @pytest.mark.parametrize(
@@ -39,29 +41,54 @@ def test_only_rounding_counts_as_the_same(one, other, same):
         ("loss 0.12", "loss 0.12", "loss 0.19", "loss 0.12"),
         ("a\nb", "a\nb", "a", "b"),
         ("took 3.1", "took 3.4", "took 0.2", None),
-        ("Tracing\nTracing\n1/1 ━━ 0s 9ms/step\ndone", "", "Tracing\ndone", None),
+        ("Tracing\nTracing\ndone", "", "Tracing\ndone", None),
+        ("loss 0.5 in 3.1 s, 90 images/s", "", "loss 0.5 in 20ms, 7000 images/s", None),
+        ("loss 0.5 in 3s", "loss 0.5 in 3s", "loss 0.7 in 0s", "loss 0.5 in 3s"),
+        ("took 3.1, loss 0.5", "took 3.4, loss 0.5", "took 0.2, loss 0.7", "took 3.1, loss 0.5"),
     ],
 )
-def test_printed_lines_are_compared_unless_they_are_about_speed(original, again, rewritten, changed):
+def test_printed_lines_are_compared_with_only_their_durations_masked(original, again, rewritten, changed):
     assert first_changed_line(original, rewritten, lambda: again) == changed
 
 
 def outcome(seconds, step):
-    spread = {"steady_step_seconds": step, "steady_low_seconds": step, "steady_high_seconds": step}
-    return Outcome(Recording(dataclasses.replace(RUN, seconds=seconds, steps=20, **spread)), {}, {}, False)
+    log = tuple(Step(n, seconds - (20 - n) * step, step, Split()) for n in range(1, 21))
+    run = dataclasses.replace(RUN, real=False, complete=False, seconds=seconds, steps=20, step_log=log)
+    return Outcome(Recording(run), {}, {}, False)
 
 
-def timed(original, rewritten, cell_steps, **real):
+def timed(original, rewritten, cell_steps, first=None, **real):
     """As if the first 20 of `cell_steps` steps had been rehearsed, with the same times on each repeat."""
     reference = SimpleNamespace(
-        outcome=original,
+        cell="original",
+        outcome=first or original,
         is_real_run=False,
-        deadline=float("inf"),
+        deadline=0.0,
         steps=20,
-        repeats=[original] * 2,
-        rehearse=lambda _: rewritten,
+        rehearser=SimpleNamespace(clock=lambda: 0.0, options=SimpleNamespace(budget=1)),
+        rehearse={"original": original, "rewrite": rewritten}.get,
     )
-    return time_against(reference, None, rewritten, dataclasses.replace(RUN, steps=cell_steps, **real))
+    return time_against(reference, "rewrite", rewritten, dataclasses.replace(RUN, steps=cell_steps, **real))
+
+
+@pytest.mark.parametrize(("gain", "fewest", "most"), [(1.0, 0, 20), (2.0, 1940, 2000)])
+def test_a_cell_against_itself_wins_at_most_once_in_a_hundred(gain, fewest, most):
+    chance = random.Random(0)
+
+    def seconds():
+        """A shared machine: a spread of a tenth, and one run in ten up to twice as slow."""
+        return chance.lognormvariate(0, 0.1) * (chance.uniform(1, 2) if chance.random() < 0.1 else 1)
+
+    def one_round(_=True):
+        return seconds(), seconds() / gain
+
+    assert fewest <= sum(wins_in_turns(one_round(), one_round) for _ in range(2000)) <= most
+
+
+def test_one_slow_run_of_the_original_is_no_gain():
+    usual, fluke = outcome(1.0, 0.04), outcome(9.0, 0.04)
+
+    assert timed(usual, usual, 20, first=fluke).verdict.status == "fails"
 
 
 def test_a_gain_within_noise_is_no_gain():

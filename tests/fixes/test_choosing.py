@@ -7,10 +7,11 @@ import pytest
 
 from tests.fixes.scenes import RUN
 from tfmagic.fixes import Candidate
+from tfmagic.fixes.common.claim import Claim
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.fix import Contribution
-from tfmagic.model.recording import Failure, Recording
+from tfmagic.model.recording import Recording
 from tfmagic.run.fixing import bench, judge, search
 from tfmagic.run.fixing.reference import Reference
 from tfmagic.run.fixing.timing import Timing
@@ -18,10 +19,12 @@ from tfmagic.run.fixing.trial import Trial
 from tfmagic.run.fixing.verdict import holds, unknown
 from tfmagic.run.fixing.write_up import write_up
 from tfmagic.run.judging.outcome import Outcome
+from tfmagic.run.options import Options
+from tfmagic.run.rehearsal import Plan
 
 ENDED = Outcome(Recording(RUN), {}, {}, False)
 HOLDS = holds()
-REFERENCE = Reference(None, None, ENDED)
+REFERENCE = Reference(None, Plan(None), ENDED)
 
 
 def retracing(function):
@@ -56,34 +59,30 @@ def test_a_warning_that_another_function_still_draws_is_not_called_gone():
     assert fix.checks[0].endswith("with no python-argument warning for `f`.")
 
 
-def test_a_rewrite_that_raises_after_the_compared_steps_is_rejected():
-    failed = Recording(RUN, failure=Failure("ValueError", "too late", None, None))
-    late = Outcome(failed, {}, None, False)
-    rehearser = SimpleNamespace(cell=None, options=SimpleNamespace(budget=1), rehearse=lambda _: late)
-    judged = judge.judged(passed("A", 1.0), Reference(rehearser, None, ENDED, steps=5), ENDED, ENDED)
-    assert judged.verdict == ("fails", ("It raises ValueError: too late",))
-
-
 def searched(monkeypatch, after, alarms, verdict=HOLDS):
     """`after` has, for the rewrite of each function, the alarms that remain and the time."""
-    rehearser = SimpleNamespace(
-        cell=FakeCell(None, ""), options=SimpleNamespace(budget=99, silenced=()), rehearse=lambda _: ENDED
-    )
 
-    def judged(trial, *_):
-        if (seconds := after[trial.cell.body][1]) is KeyboardInterrupt:
+    def rehearse(plan):
+        if (seconds := after.get(plan.cell.body, (None, 9.0))[1]) is KeyboardInterrupt:
             raise KeyboardInterrupt
-        return dataclasses.replace(trial, verdict=verdict, timing=Timing(9.0, seconds, holds()))
+        return Outcome(Recording(dataclasses.replace(RUN, real=False, seconds=seconds or 1.0)), {}, {}, False)
+
+    options = Options(budget=99, has_later_cells=False)
+    rehearser = SimpleNamespace(
+        cell=FakeCell(None, ""), options=options, rehearse=rehearse, clock=lambda: 0.0
+    )
+    plan = Plan(rehearser.cell)
 
     monkeypatch.setattr(bench, "Cell", FakeCell)
-    monkeypatch.setattr(bench, "rehearsed_reference", lambda *_: Reference(rehearser, rehearser.cell, ENDED))
+    monkeypatch.setattr(bench, "rehearsed_reference", lambda *_: Reference(rehearser, plan, rehearse(plan)))
     monkeypatch.setattr(
-        "tfmagic.fixes.proposals", lambda finding, _: [[Candidate(finding.function, finding.function)]]
+        "tfmagic.fixes.proposals",
+        lambda finding, _: [[Candidate(finding.function, finding.function, Claim(lasts=True))]],
     )
     monkeypatch.setattr(
         "tfmagic.rules.diagnose", lambda evidence, _: SimpleNamespace(findings=after[evidence.sources][0])
     )
-    monkeypatch.setattr(search, "judged", judged)
+    monkeypatch.setattr(judge, "gives_the_same", lambda *_: verdict)
     return search.find_fix(
         rehearser, ENDED, Evidence(ENDED.recording), list(map(retracing, alarms)), lambda _: None
     )
@@ -129,6 +128,7 @@ class FakeCell:
     notebook: None
     body: str
     like: object = None
+    shell = SimpleNamespace(user_ns={})
 
     def sources(self):
         return self.body

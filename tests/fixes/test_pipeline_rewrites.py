@@ -93,7 +93,7 @@ def test_a_pipeline_that_a_function_builds_is_cached_there():
 def test_batching_first_adapts_the_parser():
     earlier = "def load(r):\n    return tf.stack([tf.io.parse_single_example(r, schema)['a']])"
     cell = "data = files.map(load).shuffle(9).batch(8)"
-    plain, vectorized = proposed(earlier, cell, stages="map:load shuffle batch", starting="Batch")
+    plain, *_, vectorized = proposed(earlier, cell, stages="map:load shuffle batch", starting="Batch")
     assert "tf.stack([tf.io.parse_example(r, schema)['a']], axis=-1)" in plain.cell
     assert plain.cell.endswith("data = files.shuffle(9).batch(8).map(load)\n")
     assert "tf.vectorized_map(lambda row: load(*row), batch)" in vectorized.cell

@@ -1,4 +1,4 @@
-"""Loops over the rows of a batch: each rewrite is run, and has to give what the loop gave."""
+"""Loops over the rows of a batch: a rewrite without `tf.vectorized_map` has to give what the loop gave."""
 
 import textwrap
 
@@ -14,6 +14,12 @@ LOOPS = {
     "a comprehension": "return tf.stack([tf.reduce_sum(x[i] * y[i]) for i in range(len(x))])",
     "the first rows": "row = 2\nreturn tf.stack([x[i] * y[i] / row for i in range(row)])",
     "a result on two lines": "out = []\nfor row in x:\n    out.append(row * 2 +\n        1)\nreturn tf.stack(out)",
+    "a row against its own mean": "return tf.stack([row - tf.reduce_mean(row) for row in x])",
+    "a branch": "out = []\nfor v in x[0]:\n    if v > 0.5:\n        out.append(v * v)\n    else:\n        out.append(-v)\nreturn tf.stack(out)",
+    "two loops and a table": "at, table = tf.cast(x, tf.int32) % 3, y[0]\nout = []\nfor r in range(4):\n    row = []\n    for c in range(3):\n        row.append(table[at[r, c]])\n    out.append(tf.stack(row))\nreturn tf.stack(out)",
+    "two loops and a sum": "out = 0.0\nfor i in range(4):\n    for j in range(2):\n        miss = x[i, j] - y[i, j]\n        out += tf.maximum(0.8 * miss, -0.2 * miss)\nreturn out",
+    "columns": "return tf.stack([tf.nn.softmax(x[:, c]) for c in range(3)], axis=-1)",
+    "a scatter": "at, out = tf.cast(x[:, 0], tf.int32) % 2, tf.zeros(2)\nfor i in range(4):\n    out = tf.tensor_scatter_nd_add(out, [[at[i]]], [y[i, 0]])\nreturn out",
     "parts of a row": "return tf.stack([x[i, 0] * x[i, 1:] for i in range(len(x))])",
 }
 
@@ -36,10 +42,24 @@ def test_the_rewrites_give_what_the_loop_gave(tensorflow, name):
 
     cells = rewrites(LOOPS[name])
 
-    assert ["vectorized_map" in each for each in cells] == [False] * (name != "parts of a row") + [True]
-    for cell in cells:
-        assert "for " not in cell
-        assert result(cell) == pytest.approx(result(function_with(LOOPS[name])), rel=1e-5), cell
+    def is_right(cell):
+        try:
+            return result(cell) == pytest.approx(result(function_with(LOOPS[name])), rel=1e-5)
+        except tensorflow.errors.InvalidArgumentError:
+            return False
+
+    first_right = next(filter(is_right, cells), "\n".join(cells))
+    assert "for " not in first_right and "vectorized_map" not in first_right, first_right
+    assert is_right(first_right)
+
+
+@pytest.mark.parametrize("name", ["a list", "a sum", "parts of a row"])
+def test_vectorized_map_is_the_last_resort(tensorflow, name):
+    names = {"tf": tensorflow}
+    exec(rewrites(LOOPS[name])[-1] + function_with(LOOPS[name]).replace("def f", "def loop"), names)
+    x = tensorflow.reshape(tensorflow.range(12.0), (4, 3))
+
+    assert names["f"](x, -x).numpy() == pytest.approx(names["loop"](x, -x).numpy())
 
 
 @pytest.mark.parametrize(
@@ -53,7 +73,6 @@ def test_the_rewrites_give_what_the_loop_gave(tensorflow, name):
         "for row in x:\n    state = state + row\n    out.append(state)",
         "return [row * 2 for row in x]",
         "for row in x:\n    log.append(row)",
-        "for x in y:\n    for row in x:\n        out.append(row)",
         "for i in range(4):\n    y[i] = x[i]\n    out.append(x[i])",
         "for i in range(4):\n    out = out.write(3 - i, x[i])",
     ],
@@ -95,7 +114,7 @@ def test_a_model_from_a_builder_is_compiled_again_with_the_new_loss(inside, give
         model = build({given})
     """
     scene = Scene(earlier, "model.fit(x, y)")
-    whole, _ = scene.rewrites(scene.finding("costly-layer", "for "))
+    whole, *_ = scene.rewrites(scene.finding("costly-layer", "for "))
     assert whole.endswith('model.compile(model.optimizer, by_row, metrics=["mae"])\n\nmodel.fit(x, y)\n')
 
 

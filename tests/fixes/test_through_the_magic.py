@@ -170,10 +170,8 @@ def test_what_cannot_be_rehearsed_is_offered_as_untested(notebook):
 
 @pytest.mark.one_stack
 def test_results_that_never_repeat_are_not_called_verified(notebook):
-    notebook.run(SCALE)
-    fix = fix_for(
-        notebook, "x = np.random.default_rng().random(3, 'float32')\n" + LOOP.replace("tf.range(3.0)", "x")
-    )
+    notebook.run(SCALE + "import os")
+    fix = fix_for(notebook, "x = np.float32(list(os.urandom(3))) / 99\n" + LOOP.replace("tf.range(3.0)", "x"))
     assert fix.status == "untested"
     assert "does not repeat its own results" in fix.summary
 

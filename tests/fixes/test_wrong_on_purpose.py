@@ -3,9 +3,9 @@
 import pytest
 
 from tests.fixes.scenes import text
-from tfmagic.fixes import Candidate, is_well_into_a_second_pass
+from tfmagic.fixes import Candidate
+from tfmagic.fixes.common.claim import KEPT_ELEMENTS
 from tfmagic.model.finding import Finding
-from tfmagic.probe.recorder import Recorder
 from tfmagic.run import session
 
 pytestmark = pytest.mark.one_stack
@@ -70,7 +70,7 @@ WRONG = {
 
 def judge(notebook, monkeypatch, cell, candidate, flags=""):
     search, lead = session.find_fix, Finding("slow-line", "warning", "", "")
-    monkeypatch.setattr(session, "find_fix", lambda *given: search(*given[:3], [lead], given[4]))
+    monkeypatch.setattr(session, "find_fix", lambda *given: search(*given[:3], [lead], *given[4:]))
     monkeypatch.setattr("tfmagic.fixes.proposals", lambda finding, _: [[candidate]] * (finding is lead))
     notebook.run(SETUP)
     return notebook.magic(f"tffix --budget 120 {flags}", cell).fix
@@ -93,43 +93,7 @@ def test_cached_draws_are_caught_in_a_pipeline_too_quick_to_wait_for(notebook, m
 
 def test_a_cache_is_not_judged_by_the_first_epoch(notebook, monkeypatch):
     original, wrong = WRONG["a cache after NumPy's draw"]
-    candidate = Candidate("Wrong", text(wrong), kept_bytes=1.0, needs_proof=True)
+    candidate = Candidate("Wrong", text(wrong), KEPT_ELEMENTS, kept_bytes=1.0, needs_proof=True)
     fix = judge(notebook, monkeypatch, original, candidate, "--steps 9")
     assert fix.status == "rejected"
-    assert "no run to compare it with got through a second" in fix.summary
-
-
-def recording_of(notebook, cell):
-    recorder = Recorder()
-    recorder.start()
-    try:
-        notebook.run(cell)
-    finally:
-        recorder.stop()
-    return recorder.recording()
-
-
-@pytest.mark.parametrize(
-    "fit",
-    [
-        "fit(data, epochs=3, verbose=0)",
-        "fit(rows, rows, epochs=6, validation_data=data, validation_freq=3, verbose=0)",
-    ],
-    ids=["training data", "data that validates now and then"],
-)
-def test_one_pass_of_keras_is_not_taken_for_two(notebook, fit):
-    notebook.run(f"""{SETUP}
-import time
-model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(3)])
-model.compile("sgd", "mse")
-wait = lambda row: tf.ensure_shape(tf.numpy_function(lambda row: time.sleep(0.004) or row, [row], tf.float32), [3])
-data = source.map(lambda row: (wait(row), row)).batch(2)""")
-    whole = recording_of(notebook, f"model.{fit}")
-    # One pass in the first case, and five epochs of six in the second.
-    part = recording_of(notebook, f"model.{fit}".replace("epochs=3", "epochs=1").replace("=6", "=5"))
-
-    assert max(whole.pipelines, key=lambda each: each.seconds).passes == 3 - ("freq" in fit)
-    assert (is_well_into_a_second_pass(part, whole), is_well_into_a_second_pass(whole, whole)) == (
-        False,
-        True,
-    )
+    assert "other elements in pass" in fix.summary

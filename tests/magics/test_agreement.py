@@ -1,26 +1,37 @@
 import re
 
-import numpy as np
 import pytest
 
 from tests.support.notebook import alarms
 from tfmagic.run import other_modes
-from tfmagic.run.judging.agreement import BETWEEN_MODES, differences
-from tfmagic.run.judging.results import left_behind
+from tfmagic.run.judging.agreement import STRICT, differences
+from tfmagic.run.judging.items import Keeper
+from tfmagic.run.judging.values import LeftBehind
 
 pytestmark = pytest.mark.every_stack
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64", "string"])
-def test_large_values_are_sampled_but_their_whole_shapes_are_compared(tensorflow, dtype):
-    flat = tensorflow.zeros(200_000, dtype)
-    one, same, other = (left_behind({"x": each}, ["x"]) for each in (flat, flat, flat[:, None]))
+def test_large_values_are_compared_whole(tensorflow, dtype):
+    flat, one = (
+        tensorflow.zeros(400_000, dtype),
+        tensorflow.fill([1], "1" if dtype == "string" else tensorflow.ones((), dtype)),
+    )
+    real = Keeper()
+    first, same, reshaped, changed = (
+        LeftBehind(keeper, 9).collect({"x": value}, ["x"], []).items
+        for keeper, value in (
+            (real, flat),
+            (Keeper(real), tensorflow.identity(flat)),
+            (Keeper(real), flat[:, None]),
+            (Keeper(real), tensorflow.concat([flat[:-1], one], 0)),
+        )
+    )
 
-    none, (gap,) = (differences(one, each, BETWEEN_MODES) for each in (same, other))
+    none, (gap,), (_,) = (differences(first, each, STRICT) for each in (same, reshaped, changed))
 
-    assert np.size(one["x"].array) < 200_000
     assert none == []
-    assert "(200000,) here, but (200000, 1) there" in gap.described("here", "there")
+    assert "(400000,) here, but (400000, 1) there" in gap.described("here", "there")
 
 
 DATA = "x = np.random.rand(48, 6).astype('float32'); y = x.sum(axis=1); layers = tf.keras.layers\n"
@@ -84,5 +95,5 @@ def shrink():
 def test_an_optimizers_first_variable_is_called_its_step_count(tensorflow):
     optimizer = tensorflow.keras.optimizers.SGD()
     optimizer.apply_gradients([(tensorflow.ones(()), tensorflow.Variable(1.0))])
-    first, *_ = left_behind({"optimizer": optimizer}, ["optimizer"]).values()
+    first, *_ = LeftBehind(Keeper(), 9).collect({"optimizer": optimizer}, ["optimizer"], []).items.values()
     assert first.where == "In the end, the step count of `optimizer`"

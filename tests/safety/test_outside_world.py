@@ -43,6 +43,7 @@ GO_ON = [
     "pathlib.Path('kept', name).write_text('new')",
     "np.save(name, np.ones(2)); np.load(name + '.npy')",
     "np.ones(2).tofile(name)",
+    "np.savetxt(name, [1]); np.loadtxt(name)",
     "np.savez(name, a=np.ones(2))",
     "pd.DataFrame({'a': [1]}).to_csv(name)",
     "pickle.dump(1, open(name, 'wb'))",

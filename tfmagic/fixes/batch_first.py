@@ -9,7 +9,9 @@ from tfmagic.fixes.common.candidate import Candidate
 from tfmagic.fixes.common.cells import Cells
 from tfmagic.fixes.common.claim import SAME_ELEMENTS
 from tfmagic.fixes.common.draft import Draft
+from tfmagic.fixes.common.lifting import CannotLift, Way
 from tfmagic.fixes.common.pipelines import SlowLink, can_rearrange, detached, rearrange, slow_links
+from tfmagic.fixes.whole_batch import batched_copy
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
@@ -91,29 +93,16 @@ def _copied(cells: Cells, links: list[cst.Call]) -> Draft | None:
     for index, link in enumerate(order):
         is_a_map = syntax.method(link) == "map" and link.args
         function = cells.function_named(link.args[0].value) if is_a_map else None
-        copy = function and cst.ensure_type(function.visit(_AlongExamples()), cst.FunctionDef)
-        if function and copy and not copy.deep_equals(function):
-            name = cst.Name(cells.fresh_name(f"{function.name.value}_batch"))
-            named = copy.with_changes(name=name, leading_lines=[]).visit(_ForBatches())
-            draft.insert_before(before, [cst.ensure_type(named, cst.FunctionDef)])
+        if function:
+            try:
+                name = cst.Name(batched_copy(draft, function, Way(draft.tf, keeps_dims=True), before))
+            except CannotLift:
+                return None
             order[index] = link.with_changes(args=[link.args[0].with_changes(value=name), *link.args[1:]])
     if draft.is_empty:
         return None
     rearrange(draft, links, order)
     return draft
-
-
-class _AlongExamples(cst.CSTTransformer):
-    """Right for reductions of vectors. The judge finds out about others."""
-
-    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
-        call, shape = updated_node, syntax.argument(updated_node, 1, "shape")
-        if syntax.method(call).startswith(("reduce_", "norm")) and len(call.args) == 1:
-            return syntax.with_keyword(syntax.with_keyword(call, "axis", "-1"), "keepdims", "True")
-        if syntax.method(call) == "reshape" and isinstance(shape, cst.List | cst.Tuple):
-            batched = cst.List([cst.Element(syntax.expression("-1")), *shape.elements])
-            return cst.ensure_type(call.deep_replace(shape, batched), cst.Call)
-        return call
 
 
 def _vectorized(cells: Cells, links: list[cst.Call]) -> Draft:

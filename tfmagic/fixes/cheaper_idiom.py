@@ -74,6 +74,11 @@ IDIOMS = (
         ),
     ),
     Idiom(
+        "Count the elements inside tf.data",
+        "int(D.reduce(0, lambda seen, _: seen + 1))",
+        ("sum(1 for V in D)", "len([1 for V in D])", "len([V for V in D])", "len(list(D))"),
+    ),
+    Idiom(
         "Take the row from the DataFrame's array", "D.values[I]", ("D.iloc[I].values", "D.iloc[I].to_numpy()")
     ),
     *(

@@ -54,5 +54,7 @@ class Fix:
     projected_speedup: float | None = None
     """For all steps, where only the first were rehearsed. Never measured."""
     options: tuple[Option, ...] = ()
+    author: str = ""
+    """The language model that wrote the cell, if one did."""
     file: str | None = None
     """The imported file that `diff` is for. The cell, if any, swaps that change into the loaded module."""

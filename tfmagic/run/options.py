@@ -1,6 +1,20 @@
 """What the user can set about a run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Assistant(NamedTuple):
+    name: str
+    place: str
+    """Where questions go, in words."""
+    ask: Callable[[str], object]
+
+
+class OtherCell(NamedTuple):
+    name: str
+    body: str
 
 
 @dataclass(frozen=True)
@@ -12,6 +26,10 @@ class Options:
     xla: bool = False
     use_counters: bool = True
     silenced: frozenset[str] = frozenset()
+    assistant: Assistant | None = None
+    """To be asked for rewrites. Without one, nothing leaves the machine."""
+    replaces: OtherCell | None = None
+    """The cell that this one is the user's rewrite of."""
     has_later_cells: bool = True
     """False for a script, where nothing runs after a fix."""
     snapshot_bytes: int = 8_000_000_000

@@ -5,21 +5,24 @@ import dataclasses
 import math
 from collections.abc import Callable
 from types import CodeType
-from typing import Literal
+from typing import Any, Literal
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.fix import Fix
 from tfmagic.model.recording import Recording
 from tfmagic.model.report import Report
 from tfmagic.model.wording import IN_MODE
+from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.source.tracebacks import clean_tracebacks
 from tfmagic.run.code.cell import Cell
+from tfmagic.run.code.context import context_of
 from tfmagic.run.code.stopping import StopRun
 from tfmagic.run.code.stopwatch import printing_the_time
 from tfmagic.run.errors import CannotRehearse
-from tfmagic.run.fixing.hints import with_fix_hints
+from tfmagic.run.fixing.hints import gain_as_a_finding, with_fix_hints, with_what_was_tried
+from tfmagic.run.fixing.own_rewrite import judge_against
 from tfmagic.run.fixing.search import SearchInterrupted, find_fix
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.results import Results
@@ -44,6 +47,7 @@ class Session:
         self.error: BaseException | None = None
         """What the cell raised, or an interrupt: for the caller to raise once it has shown the report."""
         self._cell, self._job, self._options, self._listener = cell, job, options, listener
+        self._other = Cell(cell.notebook, options.replaces.body, like=cell) if options.replaces else None
         self._cleanup = Patches()
         self._own_failure: Exception | None = None
         self._rehearser: Rehearser | None = None
@@ -76,7 +80,8 @@ class Session:
         recording = self._real.recording()
         self._evidence = Evidence(recording, sources=self._real.locator.sources)
         rehearser, skipped, fix = self._rehearser, None, None
-        if rehearser and recording.saw_tensorflow:
+        is_asked = self._options.replaces or self._options.assistant
+        if rehearser and (recording.saw_tensorflow or (is_asked and internals.tensorflow())):
             try:
                 fix = self._rehearse(rehearser, recording)
             except CannotRehearse as refusal:
@@ -90,12 +95,22 @@ class Session:
             except Exception as error:
                 skipped = f"tfmagic failed to compare the runs ({error!r}). Your own run is not affected."
         self._feed.close()
-        report = build_report(
-            self._evidence, self._options, skipped=skipped, notices=rehearser.notices if rehearser else ()
+        notices = rehearser.notices if rehearser else ()
+        report = self._report(
+            skipped=skipped, notices=notices, earlier=gain_as_a_finding(fix, self._evidence)
         )
+        if fix and self._options.replaces:
+            return dataclasses.replace(report, fix=fix, verdict=fix.summary)
         if self._job == "fix":
-            return dataclasses.replace(report, fix=fix)
+            return dataclasses.replace(report, fix=fix, findings=with_what_was_tried(report.findings, fix))
         return dataclasses.replace(report, findings=with_fix_hints(report.findings, self._evidence))
+
+    def _report(self, **parts: Any) -> Report:
+        report = build_report(self._evidence, self._options, **parts)
+        # The context is never worth the report.
+        with contextlib.suppress(Exception):
+            return dataclasses.replace(report, context=context_of(self._cell))
+        return report
 
     def take_error(self) -> BaseException:
         """Hands the error over. Kept here, it would form a cycle that holds the cell's frames."""
@@ -117,7 +132,9 @@ class Session:
             self._real.locator.sources = cell.sources()
             self._real.waits_for_large_graphs &= self._job != "fix"
             if self._job != "profile":
-                self._rehearser = Rehearser(cell, options, for_a_proof=self._job == "fix")
+                self._rehearser = Rehearser(
+                    cell, options, for_a_proof=self._job == "fix" or bool(self._other), beside=self._other
+                )
                 self._cleanup.on_undo(self._rehearser.close)
                 self._real.results = Results()
             codes = cell.compiled(self._real.loops, display=True)
@@ -145,6 +162,10 @@ class Session:
             raise CannotRehearse(_AFTER_AN_INTERRUPT.format(job=self._job))
         rehearser.on_rehearsal, rehearser.on_progress = self._follow, self._feed.refresh
         real = rehearser.real_run_ended(self._real, recording)
+        if self._other and self._options.replaces:
+            # Either may have run before, and left its graphs.
+            rehearser.starts_cold = True
+            return judge_against(rehearser, real, self._other, self._options.replaces.name, self._announce)
         cold = self._rehearse_cold(rehearser, recording)
         if self._job == "compare":
             self._compare(rehearser, real)
@@ -152,7 +173,8 @@ class Session:
         # Some findings need the other mode's rehearsal; the rest can be mended without it.
         with contextlib.suppress(CannotRehearse):
             self._compare(rehearser, real)
-        findings = build_report(self._evidence, self._options).findings
+        report = self._report()
+        findings = report.findings
         evidence = self._evidence
         if cold is not None:
             # The rewrites need the facts of the traces, and have to win where a fresh kernel pays for those.
@@ -161,7 +183,7 @@ class Session:
                 dataclasses.replace(evidence, real=cold.recording, cold=None),
             )
             real = cold if cold.recording.run.complete else real
-        fix = find_fix(rehearser, real, evidence, findings, self._announce)
+        fix = find_fix(rehearser, real, evidence, findings, self._announce, report)
         if fix is None and any(finding.is_alarm for finding in findings):
             rehearser.notices.append("`%%tffix` has no rewrite for this, so follow the advice above by hand.")
         return fix
@@ -184,6 +206,9 @@ class Session:
 
     def _announce(self, activity: str) -> None:
         self._activity = activity
+        waiting = build_report(self._evidence, self._options, activity=activity)
+        self._feed.follow(lambda: waiting)
+        self._feed.refresh()
 
     def _compare(self, rehearser: Rehearser, real: Outcome) -> None:
         for rehearsed, comparison in rehearse_other_modes(rehearser, real):

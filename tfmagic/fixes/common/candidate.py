@@ -36,6 +36,8 @@ class Candidate:
     """Whether it is the candidate before it with another number, and worth trying even if that one passed."""
     changes: str = ""
     """For an option: what it changes about the training, as a sentence."""
+    author: str = ""
+    """The language model that wrote it, if one did."""
     file: str | None = None
     patch: str = ""
     """For a rewrite of one of the user's modules, which the cell swaps in: its file, and the change to it."""

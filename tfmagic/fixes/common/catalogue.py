@@ -19,11 +19,12 @@ _LINE = (
     "hoist_invariant",
     "keep_on_self",
     "batched_call",
+    "whole_batch",
     "vectorize_loop",
     "lookup_table",
     "cheaper_idiom",
 )
-_GRAPH = ("vectorize_loop", "cheaper_idiom", "xla_on")
+_GRAPH = ("whole_batch", "vectorize_loop", "cheaper_idiom", "xla_on")
 # The modules of the fixes package, the preferred one first. Each has a function `candidates`,
 # and may have a `CLAIM`.
 REWRITES: dict[str, tuple[str, ...]] = {
@@ -37,6 +38,8 @@ REWRITES: dict[str, tuple[str, ...]] = {
     "large-constant": ("tensor_constant",),
     "running-eagerly": (
         "eager_switch_off",
+        "whole_batch",
+        "vectorize_loop",
         "extract_step",
         "add_tf_function",
         "graph_part",
@@ -53,11 +56,11 @@ REWRITES: dict[str, tuple[str, ...]] = {
 COSTS = {
     "input-bound": (*_STAGES, *_LESS_PYTHON, *_OVERLAPPING),
     "repeated-input-work": ("hoist_invariant", *_PIPELINE),
-    "per-element-work": ("batch_first", "cache_stage", "prefetch"),
+    "per-element-work": ("batch_first", "cache_stage", "prefetch", "cheaper_idiom"),
     "slow-callback": ("on_batch", "larger_batches", *_LINE),
     "slow-validation": ("one_validation_pass", "larger_batches"),
     "small-batches": ("larger_batches", "steps_per_execution"),
-    "loop-over-batch": ("whole_batch", "vectorize_loop"),
+    "loop-over-batch": ("whole_batch", "vectorize_loop", "cheaper_idiom"),
     "costly-layer": ("vectorize_loop", "cheaper_idiom"),
     "frozen-base": ("features_once",),
     "model-remade": ("hoist_invariant", "keep_on_self", "hoist_statement"),

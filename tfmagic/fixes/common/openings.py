@@ -4,7 +4,7 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 
-_SHARE, _FEWEST_SECONDS = 0.25, 0.1
+_SHARE, _FEWEST_SECONDS = 0.1, 0.1
 
 
 def openings(recording: Recording) -> list[Finding]:

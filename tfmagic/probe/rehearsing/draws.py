@@ -23,6 +23,14 @@ _STATELESS = {
     "RandomUniformInt": "StatelessRandomUniformIntV2",
     "RandomShuffle": "StatelessShuffle",
 }
+# By the function that makes an op: its twin, and the arguments that they share.
+PINNED_TWINS = {
+    "random_uniform": ("StatelessRandomUniform", "shape", "dtype"),
+    "random_standard_normal": ("StatelessRandomNormal", "shape", "dtype"),
+    "truncated_normal": ("StatelessTruncatedNormal", "shape", "dtype"),
+    "random_uniform_int": ("StatelessRandomUniformInt", "shape", "minval", "maxval"),
+    "multinomial": ("StatelessMultinomial", "logits", "num_samples", "output_dtype"),
+}
 _PHILOX = 1
 _COUNTS_PER_ELEMENT = 256
 _salts = itertools.count(0x5EED)
@@ -56,13 +64,6 @@ def seed_if_unseeded(patches: Patches, on_draw: Callable[[], object]) -> None:
 def pin_draws(patches: Patches) -> None:
     """Each random op gives the same numbers on every call, in a new graph as in eager mode."""
     tf, generated = internals.tensorflow(), internals.module("ops.gen_random_ops")
-    twins = {
-        "random_uniform": ("StatelessRandomUniform", "shape", "dtype"),
-        "random_standard_normal": ("StatelessRandomNormal", "shape", "dtype"),
-        "truncated_normal": ("StatelessTruncatedNormal", "shape", "dtype"),
-        "random_uniform_int": ("StatelessRandomUniformInt", "shape", "minval", "maxval"),
-        "multinomial": ("StatelessMultinomial", "logits", "num_samples", "output_dtype"),
-    }
 
     def pinned(op: str, *names: str) -> AnyCallable:
         def draw(*args: Any, **kwargs: Any) -> Any:
@@ -73,7 +74,7 @@ def pin_draws(patches: Patches) -> None:
 
         return draw
 
-    for name, twin in twins.items():
+    for name, twin in PINNED_TWINS.items():
         patches.set(generated, name, pinned(*twin))
 
 

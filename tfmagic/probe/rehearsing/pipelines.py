@@ -9,7 +9,7 @@ from typing import Any
 from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.functions import graphs
-from tfmagic.probe.rehearsing.draws import seeded_ops
+from tfmagic.probe.rehearsing.draws import PINNED_TWINS, seeded_ops
 from tfmagic.probe.rehearsing.shuffles import buffer_slots
 from tfmagic.probe.source.locator import GENERATED_FILE_PREFIX, is_user_file
 
@@ -47,7 +47,8 @@ def runs_python(dataset: Any) -> bool:
 
 def _draws(stage: Any) -> bool:
     """Keras's random layers keep their seeds in variables."""
-    return _has_op(stage, (*seeded_ops(), "AssignVariableOp", "RngReadAndSkip"))
+    pinned = (op for op, *_ in PINNED_TWINS.values())
+    return _has_op(stage, (*seeded_ops(), *pinned, "AssignVariableOp", "RngReadAndSkip"))
 
 
 def seam_of(dataset: Any) -> tuple[Any, list[object]]:

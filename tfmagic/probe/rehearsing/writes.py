@@ -1,5 +1,6 @@
 """Keeps a rehearsal's TensorFlow and Keras code from changing files, which Python's audit hook cannot see."""
 
+import itertools
 import os
 import traceback
 from collections.abc import Callable, Iterable
@@ -34,17 +35,20 @@ WOULD_WRITE = "it would have written a file"
 
 def guard_writes(
     patches: Patches, scratch: str, writers: Iterable[Any], since: float, stop: Callable[[str], NoReturn]
-) -> None:
+) -> list[Any]:
     """`writers` are the summary writers from before the rehearsal, which the snapshot puts back.
 
-    `since` is when the real run began.
+    `since` is when the real run began. The list that it returns gets the handle of each scratch writer.
     """
     if not internals.tensorflow():
-        return
-    _guard_ops(patches, scratch, _swap_writers(patches, scratch, writers), since, stop)
+        return []
+    made: list[Any] = []
+    patches.on_undo(made.clear)
+    _guard_ops(patches, scratch, made, writers, since, stop)
     _leave_out_profiling(patches)
     for package in filter(None, map(internals.keras, internals.KERAS_PACKAGES)):
         _leave_out_callbacks(patches, package.callbacks)
+    return made
 
 
 def _swap_writers(patches: Patches, scratch: str, writers: Iterable[Any]) -> dict[int, Any]:
@@ -59,9 +63,17 @@ def _swap_writers(patches: Patches, scratch: str, writers: Iterable[Any]) -> dic
 
 
 def _guard_ops(
-    patches: Patches, scratch: str, handles: dict[int, Any], since: float, stop: Callable[[str], NoReturn]
+    patches: Patches,
+    scratch: str,
+    made: list[Any],
+    writers: Iterable[Any],
+    since: float,
+    stop: Callable[[str], NoReturn],
 ) -> None:
     tf, api = internals.tensorflow(), internals.module("pywrap_tfe")
+    handles = _swap_writers(patches, scratch, writers)
+    made += handles.values()
+    numbers = itertools.count()
     unrouted = WRITING_OPS - ROUTED_OPS.keys()
     special = unrouted.union(_REDIRECTED_OPS, ["PrintV2"], filter(is_collective, dir(tf.raw_ops)))
 
@@ -70,9 +82,10 @@ def _guard_ops(
             stop(WOULD_RUN_A_COLLECTIVE)
         if op in unrouted or any(isinstance(each, str) and each.startswith("file://") for each in inputs):
             stop(WOULD_WRITE)
+        made.extend(inputs[:1] if op == "CreateSummaryFileWriter" else [])
         path = tf.constant(inputs[1]).numpy() if op in _REDIRECTED_OPS else None
         if path and not _is_an_older_cache(path, since):
-            inputs[1] = tf.constant(os.path.join(scratch, f"{op}-{id(inputs)}"))
+            inputs[1] = tf.constant(os.path.join(scratch, f"{op}-{next(numbers)}"))
         return inputs
 
     def around_op(original: AnyCallable) -> AnyCallable:

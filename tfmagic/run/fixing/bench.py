@@ -31,6 +31,13 @@ class Bench:
     def is_out_of_time(self, grace_budgets: float = 0.0) -> bool:
         return self.rehearser.clock() > self._deadline + grace_budgets * self.rehearser.options.budget
 
+    def renew_deadline(self) -> None:
+        """For a rewrite that comes after the search's own time."""
+        self._deadline = self.rehearser.clock() + self.rehearser.options.budget
+        for reference in (self._real_run, *self._references.values()):
+            if isinstance(reference, Reference):
+                reference.deadline = self._deadline
+
     def cell_of(self, candidate: Candidate) -> Cell:
         """Raises SyntaxError."""
         return Cell(self.rehearser.cell.notebook, candidate.cell, like=self.rehearser.cell)

@@ -1,15 +1,50 @@
-"""Marks the findings for which %%tffix has something to try."""
+"""Brings the findings in line with what %%tffix could try, and with what came of that."""
 
 import dataclasses
 from collections.abc import Sequence
 
-from tfmagic import fixes
+from tfmagic import fixes, rules
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
+from tfmagic.model.fix import Fix
+from tfmagic.model.wording import duration
 
 
 def with_fix_hints(findings: Sequence[Finding], evidence: Evidence) -> tuple[Finding, ...]:
     return tuple(dataclasses.replace(each, has_fix=_has_candidate(each, evidence)) for each in findings)
+
+
+def gain_as_a_finding(fix: Fix | None, evidence: Evidence) -> list[Finding]:
+    """A verified gain is a fault of the cell's, also where no rule knew it."""
+    if fix is None or fix.status != "verified" or not fix.changes:
+        return []
+    if any(each.is_alarm for each in rules.diagnose(evidence, frozenset()).findings):
+        return []
+    lead = next(iter(fixes.openings(evidence.real)), Finding("", "note", "", ""))
+    saved = min(fix.changes[0].seconds_before - fix.changes[-1].seconds_after, evidence.real.run.seconds)
+    return [
+        dataclasses.replace(
+            lead,
+            code="slow-line",
+            severity="warning",
+            message=f"A rewrite gives the same results {duration(saved)} sooner.",
+            advice=f"Take the verified fix. {fix.title}.",
+            seconds_lost=saved,
+            argument=None,
+            cause="the cell does its work in a slower way than it could",
+        )
+    ]
+
+
+def with_what_was_tried(findings: Sequence[Finding], fix: Fix | None) -> tuple[Finding, ...]:
+    """Advice must not name a change that has just been seen to change the results."""
+    is_the_only_one = sum(each.is_alarm for each in findings) == 1
+    if fix is None or not fix.changes_results or fix.status != "rejected" or not is_the_only_one:
+        return tuple(findings)
+    advice = f"`%%tffix` tried this, and it lost: {fix.title}. {fix.summary}"
+    return dataclasses.replace(
+        findings[0], advice=f"{advice} Check any such change with `--with`."
+    ), *findings[1:]
 
 
 def _has_candidate(finding: Finding, evidence: Evidence) -> bool:

@@ -32,7 +32,7 @@ def gives_the_same(trial: Trial, reference: Reference, outcome: Outcome, real: O
     verdict = _compared(trial, reference, outcome)
     if verdict.status == "fails":
         return verdict
-    doubt = _why_unfaithful(reference, real)
+    doubt = why_unfaithful(reference, real)
     is_whole = reference.steps is None
     if is_whole and verdict.status == "holds" and not doubt:
         return verdict
@@ -58,6 +58,9 @@ def _compared(trial: Trial, reference: Reference, outcome: Outcome) -> Verdict:
 
 
 def _comparable(trial: Trial, outcome: Outcome) -> Outcome:
+    if any(each.author for each in trial.rewrites):
+        # Its functions may be called in any other way; what the cell leaves and shows is what counts.
+        return dataclasses.replace(outcome, results={})
     if not any(each.regroups_calls for each in trial.rewrites):
         return outcome
     own = {each.name for each in outcome.recording.functions if each.origin == "user"}
@@ -70,7 +73,7 @@ def _cached_draws(outcome: Outcome) -> int:
     return sum(stage.random and stage.cached for stage in stages)
 
 
-def _why_unfaithful(reference: Reference, real: Outcome) -> str:
+def why_unfaithful(reference: Reference, real: Outcome) -> str:
     """Nothing is verified against a rehearsal of the original that did not do what the real run did."""
     rehearsed, rehearser = reference.outcome, reference.rehearser
     if reference.is_real_run or reference.cell is not rehearser.cell:
@@ -110,7 +113,7 @@ def _against_the_real_run(
         return None
     verdict = _compared(trial, whole, outcome)
     # The rewrite cannot be blamed for what the original's rehearsal does too.
-    return None if verdict.status == "fails" and _why_unfaithful(reference, real) else verdict
+    return None if verdict.status == "fails" and why_unfaithful(reference, real) else verdict
 
 
 def _at_the_seam(trial: Trial, reference: Reference, real: Outcome, so_far: Verdict) -> Verdict:

@@ -53,12 +53,12 @@ class Reference:
         return outcome if outcome and outcome.values is not None else None
 
 
-def _plan(cell: Cell, mode: Mode | None = None, steps: int | None = None) -> Plan:
+def whole_plan(cell: Cell, mode: Mode | None = None, steps: int | None = None) -> Plan:
     return Plan(cell, mode, math.inf, steps, repeatable=True, to_the_end=True)
 
 
 def real_run_as_reference(rehearser: Rehearser, real: Outcome, budgets: float = 1.0) -> Reference:
-    return Reference(rehearser, _plan(rehearser.cell).but(budgets=budgets), real)
+    return Reference(rehearser, whole_plan(rehearser.cell).but(budgets=budgets), real)
 
 
 def rehearsed_reference(
@@ -72,15 +72,15 @@ def rehearsed_reference(
     steps, ended = _steps_within(run, _SHARE_OF_BUDGET * budget + allowance), run
     # An error that only a graph has does not end an eager run.
     if (run.complete and run.seconds <= budget + allowance) or (mode and run.error):
-        whole = rehearser.rehearse(_plan(cell, mode))
+        whole = rehearser.rehearse(whole_plan(cell, mode))
         if whole.values is not None:
             return Reference(
-                rehearser, _plan(cell, mode, whole.recording.run.steps if run.stopped else None), whole
+                rehearser, whole_plan(cell, mode, whole.recording.run.steps if run.stopped else None), whole
             )
         ended = whole.recording.run
         steps = _steps_within(ended, _SHARE_OF_BUDGET * budget + rehearser.allowance(whole.recording))
-    if steps and (part := rehearser.rehearse(_plan(cell, mode, steps))).values is not None:
-        return Reference(rehearser, _plan(cell, mode, steps), part)
+    if steps and (part := rehearser.rehearse(whole_plan(cell, mode, steps))).values is not None:
+        return Reference(rehearser, whole_plan(cell, mode, steps), part)
     if mode is None and cell is rehearser.cell and real.values is not None:
         return real_run_as_reference(rehearser, real)
     stopped = f"stopped because {ended.stopped or 'one step takes too long'}"

@@ -25,6 +25,7 @@ from tfmagic.run.judging.items import Item, Items
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.printed_output import first_changed_line, have_same_contents, lines_of
 from tfmagic.run.judging.values import LAST_LINE
+from tfmagic.run.rehearsal.guards import SUMMARIES
 from tfmagic.run.rehearsal.scratch import contents_of
 
 _CHANGES = "It changes the results."
@@ -67,7 +68,7 @@ def same_results(
     }
     compared = {key: item for key, item in before.items() if key in after and key not in times}
     problem = _changed_output(reference, outcome) or _too_little(reference, outcome, compared)
-    return problem or holds(_matching(reference, compared), *_not_compared(outcome, times, gone - hidden))
+    return problem or holds(_matching(reference, compared), *_not_compared(times, gone - hidden))
 
 
 def changed_items(reference: Reference, outcome: Outcome, among: Items | None = None) -> list[Difference]:
@@ -190,7 +191,8 @@ def _changed_output(reference: Reference, outcome: Outcome) -> Verdict | None:
     for path, contents in _files_of(reference, outcome).items():
         is_changed = path not in outcome.files or not have_same_contents(contents, outcome.files[path])
         if is_changed and (reference.control is None or reference.control.files.get(path) == contents):
-            return unknown(f"It writes something else to `{os.path.basename(path)}`, which may be rounding.")
+            place = path if path == SUMMARIES else f"`{os.path.basename(path)}`"
+            return unknown(f"It writes something else to {place}, which may be rounding.")
     return None
 
 
@@ -239,6 +241,7 @@ def _matching(reference: Reference, compared: Items) -> str:
     parts += ["what the last line shows"] * (len(values) < len(compared))
     if not reference.mode and (lines := lines_of(reference.outcome.printed)):
         parts.append(counted(len(lines), "printed line"))
+    parts += [f"{counted(len(files), 'file')} that it writes"] if (files := reference.outcome.files) else []
     other = (
         "the original run eagerly"
         if reference.mode
@@ -251,13 +254,10 @@ def _matching(reference: Reference, compared: Items) -> str:
     return f"Compared with {other}{after}, and the same apart from rounding: {what}."
 
 
-def _not_compared(outcome: Outcome, times: Items, gone: frozenset[str]) -> list[str]:
+def _not_compared(times: Items, gone: frozenset[str]) -> list[str]:
     notes = []
     if names := ", ".join(sorted({f"`{item.name}`" for item in times.values()})):
         notes.append(f"The times in {names} differ from run to run, and were left out.")
     if names := ", ".join(f"`{name}`" for name in sorted(gone)):
         notes.append(f"These went with the loop that set them, and are no longer defined: {names}.")
-    ops = {op for facts in outcome.recording.functions for op in facts.graph.op_types}
-    if any(op.startswith("Write") and op.endswith("Summary") for op in ops):
-        notes.append("It still writes its summaries; their contents were not compared.")
     return notes

@@ -9,8 +9,10 @@ from tfmagic.fixes import Candidate
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.fix import Fix, Option
+from tfmagic.model.report import Report
 from tfmagic.model.wording import ratio
 from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.fixing.asking import LEAD, Conversation
 from tfmagic.run.fixing.bench import Bench, why_it_does_not_fit
 from tfmagic.run.fixing.imported_files import diff_for_a_file, swapped_rewrites
 from tfmagic.run.fixing.judge import judged
@@ -38,6 +40,7 @@ _UNCOVERED = {
 _HEAD_START = 1.25
 # With no warning to vouch for it, a rewrite has only the clock, and noise must not pass for a gain.
 _WITHOUT_A_WARNING = Margin(1.35, 0.08)
+_ON_A_HEALTHY_CELL = Margin(1.5, 0.5)
 _LITTLE_LEFT = Margin(8.0, 2.0)
 _RANKS = ("holds", "unknown", "fails")
 
@@ -54,14 +57,16 @@ def find_fix(
     evidence: Evidence,
     findings: Sequence[Finding],
     announce: Callable[[str], None],
+    report: Report | None = None,
 ) -> Fix | None:
-    """None for a healthy cell, and where there was nothing to try. Raises SearchInterrupted."""
+    """None where nothing was tried, and where a cell without warnings gained nothing.
+
+    `report` is what an assistant is told. Raises SearchInterrupted.
+    """
     alarms = tuple(each for each in findings if each.is_alarm)
-    if not alarms:
-        return None
     search = _Search(Bench(rehearser, real, announce), Trial(rehearser.cell, evidence, alarms, holds()))
     try:
-        search.run()
+        search.run(report)
     except KeyboardInterrupt:
         raise SearchInterrupted(search.fix("The search was interrupted.")) from None
     return search.fix("The search ran out of time; a larger `--budget` gives it more." * search.is_cut_short)
@@ -78,7 +83,7 @@ class _Search:
         self._confined: Trial | None = None
         self.is_cut_short = self._is_confined = False
 
-    def run(self) -> None:
+    def run(self, report: Report | None) -> None:
         seen: set[object] = set()
         while len(self._current.rewrites) < _MOST_REWRITES_IN_ONE_FIX and not self.is_cut_short:
             finding = next((each for each in self._leads() if _identity(each) not in seen), None)
@@ -100,11 +105,27 @@ class _Search:
                 seen.add(_identity(finding))
             kept = {each.title for each in self._current.rewrites}
             self._lost = {each.rewrites[-1].title for each in self._tried} - kept
+        if report and (assistant := self._bench.rehearser.options.assistant):
+            Conversation(assistant, self._bench, report).hold(self._verified_so_far, self._try_an_answer)
         if not self._current.rewrites:
             self._for_a_file = diff_for_a_file(self._original.alarms, self._original.evidence)
         self._confine()
         for option in options_for(self._bench, self._original, self._current):
             self._options.append(option)
+
+    def _verified_so_far(self) -> tuple[Trial, Fix | None]:
+        current, bench = self._current, self._bench
+        is_usable = current.verdict.status == "holds" and not any(each.file for each in current.rewrites)
+        best = self._best or next(reversed(self._tried), None)
+        fix = write_up(best, self._tried, bench.rehearser.cell.body, bench.real) if best else None
+        return current if is_usable else self._original, fix
+
+    def _try_an_answer(self, candidate: Candidate) -> Trial:
+        self._bench.renew_deadline()
+        trial = self._try(self._verified_so_far()[0], LEAD, candidate, None)
+        if trial.verdict.status == "holds":
+            self._current = trial
+        return trial
 
     def _confine(self) -> None:
         """A fix that later cells would notice becomes an option, and the one before it takes its place."""
@@ -139,6 +160,11 @@ class _Search:
                 best, verdict=unknown("What it leaves for later cells was not checked.")
             )
         fix = write_up(best, self._tried, bench.rehearser.cell.body, bench.real) if best else ONLY_OPTIONS
+        if not best and self._tried and (self._original.alarms or self._tried[-1].rewrites[-1].author):
+            return dataclasses.replace(
+                write_up(self._tried[-1], self._tried, bench.rehearser.cell.body, bench.real),
+                options=tuple(self._options),
+            )
         if fix.status == "rejected" and not fix.file and self._for_a_file:
             fix = self._for_a_file
         elif not best and not self._options:
@@ -239,7 +265,13 @@ class _Search:
         if problem:
             return dataclasses.replace(trial, verdict=problem)
         trial = judged(trial, reference, outcome, bench.real)
-        return trial if finding.is_alarm else _if_well_ahead(trial)
+        return (
+            trial
+            if finding.is_alarm
+            else _if_well_ahead(
+                trial, _WITHOUT_A_WARNING if self._original.alarms or candidate.author else _ON_A_HEALTHY_CELL
+            )
+        )
 
     def _announce(self, candidate: Candidate) -> None:
         timing = self._current.timing
@@ -307,11 +339,11 @@ def _must_be_mended_too(parent: Trial, finding: Finding, trial: Trial) -> Findin
     return None
 
 
-def _if_well_ahead(trial: Trial) -> Trial:
+def _if_well_ahead(trial: Trial, margin: Margin) -> Trial:
     if (timing := trial.timing) is None or trial.verdict.status == "fails":
         return trial
     before = timing.before or timing.original
-    if is_faster(timing.rewritten, before, _WITHOUT_A_WARNING):
+    if is_faster(timing.rewritten, before, margin):
         return trial
     return dataclasses.replace(
         trial, verdict=fails(why_not_faster(timing.rewritten, before, "the cell without it"))

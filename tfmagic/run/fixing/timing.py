@@ -74,7 +74,7 @@ def wins_in_turns(
 ) -> bool | None:
     """Each round gives the old and the new version's seconds. None if a round could not be run.
 
-    `next_round` is told whether the old version has to run again.
+    `next_round` is told whether the race is too close to do without another run of the old version.
     """
     rounds = [first]
     while True:
@@ -123,7 +123,9 @@ def race(
     def next_round(with_the_rival: bool) -> tuple[float, float] | None:
         if reference.rehearser.clock() > deadline:
             return None
-        if with_the_rival and not rival[1].recording.run.real:
+        # The real run can be the second witness that the original is slow.
+        is_confirmed = rival[0] is reference.cell and is_faster(last_round()[1], real.seconds, _OBVIOUS[0])
+        if (with_the_rival or not is_confirmed) and not rival[1].recording.run.real:
             olds.append(reference.rehearse(rival[0]))
         news.append(reference.rehearse(rewrite[0]))
         return None if olds[-1].values is None or news[-1].values is None else last_round()

@@ -12,7 +12,7 @@ from tfmagic.run.fixing.timing import pace_of, why_not_faster
 from tfmagic.run.fixing.trial import NOT_SEEN_IN_REHEARSALS, Trial, title_of
 from tfmagic.run.judging.outcome import Outcome
 
-_STATUS: dict[str, Literal["verified", "untested", "rejected"]] = {
+STATUS: dict[str, Literal["verified", "untested", "rejected"]] = {
     "holds": "verified",
     "unknown": "untested",
     "fails": "rejected",
@@ -24,7 +24,7 @@ ONLY_OPTIONS = Fix("rejected", "", None, summary="No rewrite was found that keep
 
 def write_up(trial: Trial, tried: Sequence[Trial], original: str, real: Outcome) -> Fix:
     """`trial` is the best of those that were tried."""
-    status, timing, last = _STATUS[trial.verdict.status], trial.timing, trial.rewrites[-1]
+    status, timing, last = STATUS[trial.verdict.status], trial.timing, trial.rewrites[-1]
     cell = trial.cell.body if trial.outcome else last.cell
     is_timed = timing and trial.reference and not trial.reference.is_real_run and not trial.changes_results
     job = _whole_job(trial, real) if is_timed else None
@@ -34,10 +34,11 @@ def write_up(trial: Trial, tried: Sequence[Trial], original: str, real: Outcome)
         timing.original / timing.rewritten if timing and is_timed and status == "verified" else None,
         title=trial.title,
         diff=last.patch or diff_of(original, cell),
+        author=next((each.author for each in trial.rewrites if each.author), ""),
         file=last.file,
         summary=" ".join(_summary(trial, real)),
         checks=(_removed(trial, real), *trial.verdict.sentences) if status == "verified" else (),
-        changes_results=trial.changes_results,
+        changes_results=trial.verdict.is_about_numbers if status == "rejected" else trial.changes_results,
         rejected=_rejections(tried, trial),
         changes=_changes(trial) if status != "rejected" else (),
         projected_speedup=job[0] / job[1] if job else None,

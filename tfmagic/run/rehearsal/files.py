@@ -1,6 +1,5 @@
 """Passes the paths that Python and known libraries are about to use through a router."""
 
-import builtins
 import functools
 import io
 import os
@@ -13,12 +12,19 @@ from typing import Any
 from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.rehearsing.file_routes import Access, Route, routed
 from tfmagic.probe.rehearsing.writes import WOULD_WRITE
+from tfmagic.probe.source.libraries import attributes_of
 
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 _OF_THE_SYSTEM: dict[str, Access] = {
     **dict.fromkeys(("stat", "listdir", "scandir", "chmod", "utime"), "look"),
     **dict.fromkeys(("remove", "unlink", "rmdir"), "remove"),
     "mkdir": "folder",
+}
+_KEEP_THEIR_OWN_OPEN = {
+    **dict.fromkeys(("builtins", "io", "numpy.lib._datasource"), ("open",)),
+    "IPython.core.interactiveshell": ("open", "io_open"),
+    "bz2": ("_builtin_open",),
+    "tarfile": ("bltn_open",),
 }
 # They open files in native code, unseen by Python. With the position of the path, or None to stop there.
 _NATIVE_WRITERS: dict[str, dict[str, int | None]] = {
@@ -66,11 +72,9 @@ def route_python_files(patches: Patches, route: Route) -> None:
     def around_rename(original: AnyCallable) -> AnyCallable:
         return routed(route, original, "append", "write")
 
-    # IPython gives the namespace an `open` of its own, which holds on to the original.
-    for owner in (builtins, io, sys.modules.get("IPython.core.interactiveshell")):
-        for name in ("open", "io_open"):
-            if name in getattr(owner, "__dict__", ()):
-                patches.wrap(owner, name, around_open)
+    for module, names in _KEEP_THEIR_OWN_OPEN.items():
+        for name in set(names) & attributes_of(sys.modules.get(module)).keys():
+            patches.wrap(sys.modules[module], name, around_open)
     patches.wrap(os, "open", around_descriptor)
     patches.wrap(shutil, "rmtree", functools.partial(by_path, access="remove"))
     for name, access in _OF_THE_SYSTEM.items():

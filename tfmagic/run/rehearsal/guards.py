@@ -13,6 +13,7 @@ from tfmagic.probe.rehearsing.draws import guard_draws
 from tfmagic.probe.rehearsing.file_routes import route_tensorflow_files
 from tfmagic.probe.rehearsing.prefetchers import end_prefetching_on_undo
 from tfmagic.probe.rehearsing.replicas import reduce_on_one_device
+from tfmagic.probe.rehearsing.summaries import summaries_as_text
 from tfmagic.probe.rehearsing.variables import undo_stray_writes
 from tfmagic.probe.rehearsing.writes import guard_writes
 from tfmagic.run.judging.transcript import Transcript
@@ -24,6 +25,8 @@ from tfmagic.run.rehearsal.silence import Silence
 from tfmagic.run.rehearsal.thread_guard import ThreadGuard
 from tfmagic.run.snapshot import Snapshot
 
+SUMMARIES = "its summaries"
+"""Stands among the paths of the files."""
 # Python 3.12 starts with a few hundred of its own objects frozen.
 _FEWEST_IN_A_FREEZE = 2_000
 
@@ -37,6 +40,11 @@ class Guards:
         self.has_drawn = False
         """Whether one of TensorFlow's stateful random ops ran outside a new graph."""
         self.new_shuffles = 0
+
+    def files(self) -> dict[str, bytes]:
+        """What the rehearsal would have written so far."""
+        summaries = summaries_as_text(self.scratch.folder, self._writers) if self._writers else ""
+        return self.scratch.files() | ({SUMMARIES: summaries.encode()} if summaries else {})
 
     def note_draw(self) -> None:
         self.has_drawn = True
@@ -54,7 +62,9 @@ class Guards:
         self.transcript.listen(patches, shell)
         self.silence.renew_aliases(shell.user_ns)
         self._route_files(patches)
-        guard_writes(patches, scratch.folder, snapshot.summary_writers, snapshot.taken_at, stop)
+        self._writers = guard_writes(
+            patches, scratch.folder, snapshot.summary_writers, snapshot.taken_at, stop
+        )
         guard_draws(patches, self.note_draw, self._note_shuffle)
         reduce_on_one_device(patches)
         undo_stray_writes(patches, snapshot.variables)

@@ -57,7 +57,11 @@ ENDLESS = "its budget was spent in one call of a graph, which may hold a loop th
 class Rehearser:
     """Make it before the real run, and call `real_run_ended` after it."""
 
-    def __init__(self, cell: Cell, options: Options, *, for_a_proof: bool = False) -> None:
+    def __init__(
+        self, cell: Cell, options: Options, *, for_a_proof: bool = False, beside: Cell | None = None
+    ) -> None:
+        """`beside` is another cell that will be rehearsed, and may read what this one replaces."""
+        self._beside = beside
         self.cell, self.options, self._for_a_proof = cell, options, for_a_proof
         self.values_at_start: Items = {}
         """For a proof, from the first rehearsal on."""
@@ -83,7 +87,11 @@ class Rehearser:
         shell = self.cell.shell
         try:
             self._snapshot = Snapshot(
-                self.cell.tree, shell.user_ns, shell.user_ns_hidden, self.options.snapshot_bytes
+                self.cell.tree,
+                shell.user_ns,
+                shell.user_ns_hidden,
+                self.options.snapshot_bytes,
+                self._beside.tree if self._beside else None,
             )
             if self._snapshot.native_writers:
                 self._writes = WriteWatch(self._watching)
@@ -260,7 +268,7 @@ class Rehearser:
                 supervisor.results.items(),
                 None,
                 recording.draws_random,
-                files=guards.scratch.files(),
+                files=guards.files() if self._for_a_proof else {},
                 files_read=frozenset(guards.scratch.read),
                 stale_file=guards.scratch.stale,
                 has_drawn=guards.has_drawn,

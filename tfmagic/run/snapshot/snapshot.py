@@ -49,7 +49,12 @@ class Snapshot:
     """
 
     def __init__(
-        self, tree: ast.Module, namespace: dict[str, Any], hidden: Iterable[str], most_bytes: int
+        self,
+        tree: ast.Module,
+        namespace: dict[str, Any],
+        hidden: Iterable[str],
+        most_bytes: int,
+        beside: ast.Module | None = None,
     ) -> None:
         self.taken_at = time.time()
         self._namespace, self._hidden = namespace, frozenset(hidden)
@@ -69,7 +74,8 @@ class Snapshot:
         parked = [name for name in reach.let_go(tree) & _read_by(tree) if can_be_parked(namespace.get(name))]
         for name in parked:
             self._walk.skip_value(name)
-        self._explore(tree)
+        for code in filter(None, (tree, beside)):
+            self._explore(code)
         self._names_before = {name: namespace[name] for name in self._walk.read_names.difference(parked)}
         if (self._walk.has_arrays or parked) and any(map(reach.resizes_in_place, self._walk.codes)):
             raise CannotRehearse("NumPy would refuse to resize an array in place while a snapshot holds it.")

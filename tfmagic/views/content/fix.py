@@ -29,7 +29,13 @@ def card(fix: Fix) -> Card:
         blocks.append(Drawing("fix_buttons", fix.cell.rstrip()))
         blocks.append(_to_copy(fix.cell))
     gain = f"{ratio(fix.speedup)} as fast" if fix.status == "verified" and fix.speedup else ""
-    return Card(f"{fix.status} fix", _TONES[fix.status], fix.title, [gain], blocks)
+    return Card(
+        f"{fix.status} fix",
+        _TONES[fix.status],
+        fix.title,
+        [gain, "written by a language model" * bool(fix.author)],
+        blocks,
+    )
 
 
 def _contributions(fix: Fix) -> Table:

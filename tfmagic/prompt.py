@@ -1,0 +1,106 @@
+"""The report as a question for any assistant. It holds code, shapes and times, but no data and no secrets."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tfmagic.model.account import Node
+from tfmagic.model.credentials import without_credentials
+from tfmagic.model.masking import masked
+from tfmagic.model.report import Report
+from tfmagic.model.wording import counted, duration
+
+_MOST_PLACES, _MOST_TRIED, _LEAST_SHARE = 8, 8, 0.05
+_RULES = """\
+What must stay the same:
+- Every value that the cell leaves in a variable, with its name, type, shape and dtype, apart from rounding.
+  Only names that a loop sets may go.
+- What it prints, shows and writes, and the weights that it trains. Keep the batch size, the order of the data
+  and the number of steps.
+- The models of earlier cells: do not build one again. A function of theirs may be defined again in this cell.
+Import only numerical libraries. Add no file, process or network access, no `eval` or `exec`, and no shell or
+magic line. Answer with the whole new cell in one Python code block."""
+# The sentences in which the judge quotes values.
+_VALUES = re.compile(
+    r"(?<= is )(?!an? ).*? (in (the original|your run|eager mode)), but .*|(?<=prints), from this line on: .*"
+)
+_NUMBERS = re.compile(
+    r"-?\d+\.\d+(e[-+]?\d+)?(?![\d.]*(×|%| ?[mµ]?s\b| [KMG]B))|\[[-\d\s.e+]*\d\s+[-\d\s.e+]*\]"
+)
+
+
+def render_prompt(report: Report) -> str:
+    return without_credentials("\n\n".join(filter(None, _parts(masked(report)))))
+
+
+def _parts(report: Report) -> Iterator[str]:
+    fix, run = report.fix, next(iter(report.runs), None)
+    is_mended = fix is not None and fix.status == "verified" and not fix.file
+    yield "This TensorFlow notebook cell is slow. Rewrite it so that it is faster and gives the same results."
+    yield _code(report.cell) if report.cell.strip() else ""
+    if report.context.definitions:
+        yield "It uses these definitions from earlier cells:\n" + _code(
+            "\n\n".join(report.context.definitions)
+        )
+    yield _listed("Its data:", report.context.values)
+    yield "Versions and machine: " + "; ".join(
+        filter(None, (*report.versions, report.machine, report.devices.headline if report.devices else ""))
+    )
+    if run:
+        steps = f", in {counted(run.steps, 'step')}" * bool(run.steps)
+        places = sorted(_places(run.account, ()), key=lambda place: -place[0]) if run.account else []
+        shown = (
+            f"{duration(seconds)}: {path}"
+            for seconds, path in places
+            if seconds >= _LEAST_SHARE * run.seconds
+        )
+        yield _listed(
+            f"It took {duration(run.seconds)}{steps}, in {run.mode} mode. Where the time went:",
+            [*shown][:_MOST_PLACES],
+        )
+    alarms = (each for each in report.findings if each.is_alarm and each.cause)
+    yield _listed(
+        "What a profiler found:",
+        [each.cause + f", at `{each.source}`" * bool(each.source) for each in alarms],
+    )
+    if fix and is_mended:
+        gain = _without_values(fix.summary)
+        yield f"This version is verified, so improve on it. {fix.title}. {gain}\n{_code(fix.cell)}"
+    lost = [(each.title, each.reason) for each in fix.rejected] if fix else []
+    lost += [(fix.title, fix.summary)] if fix and fix.title and not is_mended else []
+    yield _listed(
+        "What was tried, and why it lost:",
+        [f"{title}. {_without_values(reason)}" for title, reason in lost[-_MOST_TRIED:]],
+    )
+    yield _RULES
+
+
+def with_feedback(prompt: str, cell: str, reason: str) -> str:
+    """For the next round, after an answer that lost."""
+    answer = f"Your last answer:\n{_code(cell)}\n" * bool(cell)
+    return without_credentials(
+        f"{prompt}\n\n{answer}It lost: {_without_values(masked(reason))} Try another way."
+    )
+
+
+def _without_values(sentence: str) -> str:
+    return _NUMBERS.sub("…", _VALUES.sub(lambda match: f"not as {match[1]}." if match[1] else ".", sentence))
+
+
+def _places(node: Node, path: tuple[str, ...]) -> Iterator[tuple[float, str]]:
+    """The deepest that are still large."""
+    large = [child for child in node.children if child.seconds >= 0.2 * node.seconds]
+    for child in node.children if large or not path else ():
+        yield from _places(
+            child, (*path, f"`{child.source}`" if child.kind == "line" and child.source else child.name)
+        )
+    if path and not large:
+        yield node.seconds, " → ".join(dict.fromkeys(path))
+
+
+def _listed(heading: str, items: Sequence[str]) -> str:
+    return "\n".join([heading, *(f"- {item}" for item in items)]) if items else ""
+
+
+def _code(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}python\n{text.strip(chr(10))}\n{fence}"

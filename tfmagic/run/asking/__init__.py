@@ -1,0 +1,1 @@
+"""Asks a language model for a rewrite, and checks its answer before that runs."""

@@ -1,0 +1,154 @@
+"""Takes the cell out of a model's answer, and refuses one that adds a way out of the notebook's numbers.
+
+This stops a careless answer, and plain instructions hidden in the cell. It is not a sandbox.
+"""
+
+import ast
+import collections
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from tfmagic.fixes.common.ipython_lines import mask
+from tfmagic.model.credentials import without_credentials
+
+_FENCED = re.compile(
+    r"^ {0,3}(`{3,}|~{3,}) *(python3?|py|ipython)? *\n(.*?)^ {0,3}\1", re.DOTALL | re.MULTILINE | re.I
+)
+_OUR_MAGIC = re.compile(r"\A\s*%%tf\w+.*\n")
+_NUMERICAL = frozenset(
+    """tensorflow keras tf_keras numpy scipy pandas sklearn math cmath statistics random itertools functools
+    collections operator bisect heapq dataclasses typing copy gc time""".split()
+)
+# Whoever holds one of these modules can reach files, processes, the network or the interpreter.
+_WAYS_OUT = frozenset(
+    """os sys subprocess shutil pathlib tempfile glob io fileinput socket ssl http urllib urllib3 requests
+    httpx ftplib smtplib webbrowser multiprocessing threading concurrent asyncio ctypes ctypeslib cffi importlib
+    builtins inspect runpy pickle marshal shelve joblib dill sqlite3 signal pty code IPython google openai
+    gfile distribute lite saved_model datasets sysconfig f2py testing lib""".split()
+)
+_RUNS_TEXT = frozenset(
+    """eval exec compile __import__ __builtins__ getattr setattr delattr globals locals vars input breakpoint
+    get_ipython open query attrgetter methodcaller load_library load_op_library system popen""".split()
+)
+_WRITES = re.compile(
+    r"(save|to_(?!numpy|list|tensor|dense|datetime|numeric|frame|categorical|dict|sparse|timedelta)|write_|dump|export|tofile|imwrite|imsave|snapshot|unlink|rmdir|mkdir|create_file_writer).*|.*(Writer|Checkpoint|CheckpointManager|Logger|TensorBoard|Monitor|BackupAndRestore)|write|(open_)?memmap"
+)
+_READS = re.compile(
+    r"(load|read|fetch_|fromfile|genfromtxt|imread|get_file|list_files|matching_files).*|.*(RecordDataset|LineDataset|CsvDataset|_from_directory)"
+)
+_SAFE_DUNDERS = frozenset({"__init__", "__call__", "__len__", "__getitem__", "__iter__", "__name__"})
+
+
+class BadAnswer(Exception):
+    """Its text is a sentence on why the answer was not run."""
+
+
+def cell_in(answer: object, original: str) -> str:
+    """The longest block of code, with the lines that were sent masked as they were. Raises BadAnswer."""
+    blocks = [match[3] for match in _FENCED.finditer(answer)] if isinstance(answer, str) else []
+    if not (code := _OUR_MAGIC.sub("", textwrap.dedent(max(blocks, key=len, default="")))).strip():
+        raise BadAnswer("The answer held no block of code.")
+    unmasked = dict(zip(without_credentials(original).splitlines(), original.splitlines(), strict=False))
+    return "".join(f"{unmasked.get(line, line)}\n" for line in code.strip("\n").splitlines())
+
+
+def check(cell: str, original: str, definitions: Iterable[str], notebook: Iterable[str]) -> None:
+    """What the `original` or its `definitions` already do may stay. Raises BadAnswer."""
+    if (parsed := mask(cell)) is None:
+        raise BadAnswer("It is not valid Python.")
+    if added := _special_lines(cell) - _special_lines(original):
+        raise BadAnswer(f"It was not run, because it adds the shell or magic line `{next(iter(added))}`.")
+    theirs = [each.tree for each in map(mask, notebook) if each]
+    aliases = {name: target for tree in (*theirs, parsed.tree) for name, target in _imports(tree)}
+    allowed = _NUMERICAL | {_package(target) for tree in theirs for _, target in _imports(tree)}
+    for name, target in _imports(parsed.tree):
+        if _package(target) not in allowed or name == "*":
+            raise BadAnswer(f"It was not run, because it imports `{target}`.")
+    before = [each.tree for each in map(mask, (original, *definitions)) if each]
+    had = collections.Counter(use for tree in before for use in _ways_out(tree, aliases))
+    if added := collections.Counter(_ways_out(parsed.tree, aliases)) - had:
+        what = next(iter(added)).partition("(")[0]
+        raise BadAnswer(
+            f"It was not run, because `{what}` could reach files, processes or the network, or run any code."
+        )
+
+
+def _special_lines(cell: str) -> collections.Counter[str]:
+    parsed = mask(cell)
+    pairs = zip(parsed.python.split("\n"), parsed.lines, strict=True) if parsed else ()
+    return collections.Counter(typed.strip() for python, typed in pairs if python != typed)
+
+
+def _package(target: str) -> str:
+    return target.partition(".")[0]
+
+
+def _imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, with what it stands for."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (
+                (each.asname or _package(each.name), each.name if each.asname else _package(each.name))
+                for each in node.names
+            )
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((each.asname or each.name, f"{node.module}.{each.name}") for each in node.names)
+
+
+def _ways_out(tree: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
+    """What only reads counts by its name. Anything else counts with its arguments."""
+    parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+    for node in ast.walk(tree):
+        parent = parents.get(node)
+        if not isinstance(node, ast.Name | ast.Attribute) or (
+            isinstance(parent, ast.Attribute) and not _is_dunder(node)
+        ):
+            continue
+        root, attributes = node, list[str]()
+        while isinstance(root, ast.Attribute):
+            root, attributes = root.value, [root.attr, *attributes]  # type: ignore[assignment]
+        name = getattr(root, "id", "")
+        imported = aliases[name].split(".") if name in aliases else []
+        words, call = [*imported, *attributes], parent if getattr(parent, "func", None) is node else None
+        whole = ast.unparse(call or node)
+        if words[:2] == ["os", "path"] and len(words) == 3 and call:
+            continue
+        is_built_in = (not attributes and name in _RUNS_TEXT) or name == "__builtins__"
+        is_library_way = (imported and _WAYS_OUT.intersection(words)) or {"os", "sys"}.intersection(
+            attributes
+        )
+        is_file_cache = (
+            words[-1:] == ["cache"]
+            and isinstance(call, ast.Call)
+            and not imported
+            and (call.args or call.keywords)
+        )
+        # A model's `compile`, and a `TensorArray`'s `write` and `read`, are neither.
+        risky = [
+            word
+            for word in words
+            if word != "compile" and not (word in ("write", "read") and _is_indexed(word, call))
+        ]
+        if (
+            is_built_in
+            or is_library_way
+            or is_file_cache
+            or _is_dunder(node)
+            or _RUNS_TEXT.intersection(risky)
+            or any(map(_WRITES.fullmatch, risky))
+        ):
+            yield whole
+        elif any(map(_READS.fullmatch, risky)):
+            yield ast.unparse(node)
+
+
+def _is_indexed(method: str, call: ast.AST | None) -> bool:
+    return isinstance(call, ast.Call) and len(call.args) == (2 if method == "write" else 1)
+
+
+def _is_dunder(node: ast.AST) -> bool:
+    name = getattr(node, "attr", "")
+    return (name.startswith("__") and name not in _SAFE_DUNDERS) or name.startswith(
+        ("f_glob", "f_built", "gi_", "tb_")
+    )

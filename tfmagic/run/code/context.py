@@ -1,0 +1,124 @@
+"""Finds the earlier definitions that a cell uses, and describes its data without showing any."""
+
+import ast
+import contextlib
+import inspect
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from tfmagic.model.context import Context
+from tfmagic.model.names import names_in
+from tfmagic.model.parsing import parse_quietly
+from tfmagic.model.wording import counted
+from tfmagic.probe.source.libraries import package_of
+from tfmagic.probe.source.locator import is_user_class, is_user_file
+from tfmagic.run.code.cell import Cell
+
+_MOST_CHARACTERS, _MOST_VALUES, _LONGEST_LITERAL = 12_000, 40, 8
+_NUMERICAL = ("numpy", "tensorflow", "keras", "tf_keras", "pandas", "scipy")
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+
+
+def context_of(cell: Cell) -> Context:
+    namespace, statements = cell.shell.user_ns, list(_earlier_statements(cell))
+    own = names_in(cell.tree)
+    wanted, used = _read_first(cell), set(own.mentions)
+    definitions: list[str] = []
+    for text, statement in reversed(statements):
+        names = names_in(statement)
+        # As in `model.compile(...)`.
+        sets_up = isinstance(statement, ast.Expr) and _is_a_call_on(statement.value, wanted, namespace)
+        builds = isinstance(statement, _DEFINITIONS) or any(
+            _is_built(namespace.get(name)) for name in names.binds
+        )
+        if sets_up or (builds and wanted & names.binds):
+            definitions.insert(0, text if isinstance(statement, _DEFINITIONS) else _without_data(statement))
+            wanted = (wanted - names.binds) | set(names.reads)
+            used |= set(names.reads)
+    definitions += (source for name in sorted(used) if (source := _from_a_file(namespace.get(name))))
+    lengths = [len(text) for text in definitions]
+    kept = [text for at, text in enumerate(definitions) if sum(lengths[at:]) <= _MOST_CHARACTERS]
+    values = (
+        f"`{name}`: {kind}"
+        for name in sorted(used & namespace.keys())
+        if (kind := _described(namespace[name]))
+    )
+    return Context(tuple(dict.fromkeys(kept)), tuple(values)[:_MOST_VALUES])
+
+
+def _read_first(cell: Cell) -> set[str]:
+    """The names that it reads before any statement of its own has bound them."""
+    found, bound = set[str](), set[str]()
+    for names in map(names_in, cell.tree.body):
+        found |= set(names.reads) - bound
+        bound |= names.binds
+    return found
+
+
+def _earlier_statements(cell: Cell) -> Iterator[tuple[str, ast.stmt]]:
+    for source in cell.sources()[:-1]:
+        python = cell.shell.transform_cell(
+            source.text.partition("\n")[2] if source.text.startswith("%%") else source.text
+        )
+        with contextlib.suppress(SyntaxError, ValueError):
+            for statement in parse_quietly(python).body:
+                first = min(
+                    [statement.lineno, *(each.lineno for each in getattr(statement, "decorator_list", ()))]
+                )
+                yield "\n".join(python.split("\n")[first - 1 : statement.end_lineno]), statement
+
+
+def _is_built(value: object) -> bool:
+    """Something whose making tells more than its type does."""
+    kind = type(value)
+    names = {base.__name__ for base in kind.__mro__}
+    is_of_keras = any(package_of(base.__module__) in ("keras", "tf_keras") for base in kind.__mro__)
+    return callable(value) or is_of_keras or is_user_class(kind) or "DatasetV2" in names
+
+
+def _is_a_call_on(node: ast.expr, names: set[str], namespace: dict[str, Any]) -> bool:
+    method = getattr(node, "func", None)
+    owner = getattr(getattr(method, "value", None), "id", "")
+    return (
+        owner in names
+        and getattr(method, "attr", "") in ("add", "compile")
+        and _is_built(namespace.get(owner))
+    )
+
+
+def _without_data(statement: ast.stmt) -> str:
+    for node in ast.walk(statement):
+        if (
+            isinstance(node, ast.List | ast.Tuple)
+            and sum(isinstance(each, ast.Constant) for each in ast.walk(node)) > _LONGEST_LITERAL
+            and not any(isinstance(each, ast.Call) for each in ast.walk(node))
+        ):
+            node.elts = [ast.Constant(...)]
+    return ast.unparse(statement)
+
+
+def _from_a_file(value: object) -> str:
+    """The source of a function or class in one of the user's modules."""
+    target: Any = value if type(value) is types.FunctionType or issubclass(type(value), type) else type(value)
+    with contextlib.suppress(TypeError, OSError):
+        if target.__module__ != "__main__" and is_user_file(file := inspect.getfile(target)):
+            return f"# In {file.rpartition('/')[2]}\n{inspect.getsource(target).rstrip()}"
+    return ""
+
+
+def _described(value: Any, depth: int = 0) -> str:
+    kind, package = type(value), package_of(type(value).__module__)
+    if kind in (list, tuple, set, dict):
+        items = value.values() if kind is dict else value
+        first = _described(next(iter(items)), depth + 1) if value and depth < 2 else ""
+        return f"{kind.__name__} of {counted(len(value), 'item')}" + f", the first a {first}" * bool(first)
+    if package == "pandas" and kind.__name__ == "DataFrame":
+        dtypes = ", ".join(dict.fromkeys(map(str, value.dtypes)))
+        return f"DataFrame of shape {value.shape}, with {dtypes}"
+    if package in _NUMERICAL and hasattr(kind, "element_spec"):
+        return f"Dataset of {value.element_spec}"
+    if package in _NUMERICAL and hasattr(kind, "shape") and hasattr(kind, "dtype"):
+        shape = "unknown" if getattr(value.shape, "rank", 0) is None else tuple(value.shape)
+        return f"{kind.__name__} of shape {shape}, {getattr(value.dtype, 'name', value.dtype)}"
+    return "" if callable(value) or issubclass(kind, types.ModuleType) else kind.__name__

@@ -1,0 +1,95 @@
+"""Judges a rewrite that the user has made: this cell, against another that it is meant to replace."""
+
+import dataclasses
+from collections.abc import Callable
+
+from tfmagic.fixes import Candidate
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.fix import Fix
+from tfmagic.model.wording import duration, ratio
+from tfmagic.run.code.cell import Cell
+from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.fixing.proof import gives_the_same, why_unfaithful
+from tfmagic.run.fixing.reference import Reference, whole_plan
+from tfmagic.run.fixing.timing import race
+from tfmagic.run.fixing.trial import Trial
+from tfmagic.run.fixing.verdict import Verdict, holds, raises, unknown
+from tfmagic.run.fixing.write_up import STATUS, diff_of
+from tfmagic.run.judging.outcome import Outcome
+from tfmagic.run.rehearsal import Rehearser
+
+# It states no assumptions, so the slow version has to be taken to its end.
+_BUDGETS = 3.0
+
+
+def judge_against(
+    rehearser: Rehearser, real: Outcome, old: Cell, name: str, announce: Callable[[str], None]
+) -> Fix:
+    """`name` is what to call the old cell. The summary is the answer, in one line."""
+    fix = Fix(
+        "untested",
+        rehearser.cell.body,
+        None,
+        f"Your rewrite of {name}",
+        diff_of(old.body, rehearser.cell.body),
+    )
+    try:
+        announce(f"Rehearsing {name}")
+        reference = _to_the_end(rehearser, old, name)
+        if real.recording.failure:
+            return dataclasses.replace(
+                fix, status="rejected", summary=raises(real.recording.failure).sentences[0]
+            )
+        announce("Rehearsing this cell from the same state")
+        own = _to_the_end(rehearser, rehearser.cell, "this cell")
+        results = _results(reference, own, real, name)
+        if results.status != "holds":
+            summary = (
+                results.sentences[0]
+                .replace("in the original", f"in {name}")
+                .replace("the rewrite", "this cell")
+            )
+            return dataclasses.replace(fix, status=STATUS[results.status], summary=summary)
+        announce(f"Racing this cell against {name}")
+        timing = race(
+            reference, (old, reference.outcome), (own.cell, own.outcome), own.outcome.recording.run, name
+        )
+    except CannotRehearse as refusal:
+        return dataclasses.replace(fix, summary=str(refusal))
+    if timing.verdict.status != "holds":
+        summary = f"The same results. {timing.verdict.sentences[0]}"
+        return dataclasses.replace(fix, status=STATUS[timing.verdict.status], summary=summary)
+    speedup, times = timing.original / timing.rewritten, map(duration, (timing.rewritten, timing.original))
+    summary = f"The same results as {name}, and {ratio(speedup)} as fast: {' in place of '.join(times)}."
+    checks = (*results.sentences, *timing.verdict.sentences)
+    return dataclasses.replace(fix, status="verified", speedup=speedup, summary=summary, checks=checks)
+
+
+def _to_the_end(rehearser: Rehearser, cell: Cell, name: str) -> Reference:
+    plan = whole_plan(cell).but(budgets=_BUDGETS)
+    outcome = rehearser.rehearse(plan)
+    run = outcome.recording.run
+    if not run.complete:
+        why = f"raised {run.error}" if run.error else f"stopped early, because {run.stopped}"
+        hint = " A larger `--budget` may let it finish." * ("budget" in why)
+        raise CannotRehearse(
+            f"The two could not be compared to their end: the rehearsal of {name} {why}.{hint}"
+        )
+    return Reference(rehearser, plan, outcome)
+
+
+def _results(reference: Reference, own: Reference, real: Outcome, name: str) -> Verdict:
+    if doubt := why_unfaithful(own, real):
+        return unknown(doubt)
+    old, new = reference.outcome, own.outcome
+    # A helper or a dataset that is no longer needed holds no result.
+    gone = frozenset(old.names - new.names - {item.name for item in old.items.values()})
+    # Its functions may be called in any other way; what the cell leaves and shows is what counts.
+    reference.outcome = dataclasses.replace(old, results={})
+    candidate = Candidate("", own.cell.body, spent_names=gone)
+    trial = Trial(own.cell, Evidence(new.recording), (), holds(), (candidate,))
+    verdict = gives_the_same(trial, reference, new, real)
+    listed = ", ".join(f"`{each}`" for each in sorted(gone) if not each.startswith("_"))
+    notes = [f"Unlike {name}, it does not define {listed}."] * bool(listed)
+    notes.append("What it defines was checked as this cell uses it, and not for later cells' inputs.")
+    return holds(*verdict.sentences, *notes) if verdict.status == "holds" else verdict
