@@ -3,13 +3,13 @@
 import textwrap
 
 from tfmagic import fixes
-from tfmagic.fixes.common.ipython_lines import mask
 from tfmagic.model.evidence import Evidence, Source
 from tfmagic.model.finding import Finding
 from tfmagic.model.functions import FunctionStats
 from tfmagic.model.recording import ArgumentType, FunctionFacts, KerasUse, Recording, Retracing
 from tfmagic.model.runs import Run, Split
 from tfmagic.model.site import Site
+from tfmagic.syntax.ipython_lines import mask
 
 IMPORTS = "import keras\nimport numpy as np\nimport tensorflow as tf"
 RUN = Run("graph", True, True, 1.0, 10, 0.1, 0.1, Split())

@@ -6,14 +6,14 @@ import random
 import pytest
 
 from tfmagic.fixes import Candidate
-from tfmagic.fixes.common.claim import NEW_GRAPH
+from tfmagic.fixes.claim import NEW_GRAPH
 from tfmagic.model.finding import Finding
 from tfmagic.run import session
-from tfmagic.run.fixing.bench import Bench
 from tfmagic.run.fixing.next_cell import confine
 from tfmagic.run.fixing.proof import gives_the_same
+from tfmagic.run.fixing.ruling import holds
+from tfmagic.run.fixing.search_state import SearchState
 from tfmagic.run.fixing.trial import Trial
-from tfmagic.run.fixing.verdict import holds
 
 pytestmark = pytest.mark.one_stack
 
@@ -88,19 +88,19 @@ def trials_of(notebook, monkeypatch, cell, candidates, flags=""):
     trials = []
 
     def judge(rehearser, real, evidence, *_):
-        bench, original = Bench(rehearser, real, print), Trial(rehearser.cell, evidence, (), holds())
+        state, original = SearchState(rehearser, real, print), Trial(rehearser.cell, evidence, (), holds())
         for candidate in candidates:
             reference, mended = (
-                bench.reference_for(original, candidate),
+                state.reference_for(original, candidate),
                 (Finding("slow-line", "warning", "", ""),),
             )
-            trial = Trial(bench.cell_of(candidate), evidence, (), holds(), (candidate,), mended, reference)
+            trial = Trial(state.cell_of(candidate), evidence, (), holds(), (candidate,), mended, reference)
             outcome = reference.rehearse(trial.cell)
             assert outcome.values is not None, outcome.recording.run
             trial = dataclasses.replace(
-                trial, verdict=gives_the_same(trial, reference, outcome, real), outcome=outcome
+                trial, ruling=gives_the_same(trial, reference, outcome, real), outcome=outcome
             )
-            trials.append(confine(trial, real) if trial.verdict.status == "holds" else trial)
+            trials.append(confine(trial, real) if trial.ruling.status == "holds" else trial)
 
     monkeypatch.setattr(session, "find_fix", judge)
     notebook.magic(f"tffix --budget 120 {flags}", cell)
@@ -116,9 +116,9 @@ def test_every_small_fault_in_the_results_is_caught(notebook, monkeypatch):
 
     right, *trials = trials_of(notebook, monkeypatch, CELL.format(**RIGHT), cells)
 
-    assert (len(trials), right.verdict.status) == (190, "holds"), right.verdict
+    assert (len(trials), right.ruling.status) == (190, "holds"), right.ruling
     assert [
-        fault for fault, trial in zip(broken, trials, strict=True) if trial.verdict.status == "holds"
+        fault for fault, trial in zip(broken, trials, strict=True) if trial.ruling.status == "holds"
     ] == []
 
 
@@ -179,7 +179,7 @@ def test_a_value_that_changes_after_the_rehearsed_steps_keeps_a_graph_from_being
         "--steps 9",
     )
 
-    assert trial.verdict.status == ("unknown" if (read, change) in LATE else "holds"), trial.verdict
+    assert trial.ruling.status == ("unknown" if (read, change) in LATE else "holds"), trial.ruling
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_summaries_are_compared(notebook, monkeypatch, value, status):
         notebook, monkeypatch, cell.format("float(step)"), [Candidate("", cell.format(value))]
     )
 
-    assert trial.verdict.status == status, trial.verdict
+    assert trial.ruling.status == status, trial.ruling
 
 
 def test_a_cell_that_keeps_nothing_it_has_computed_is_not_verified(notebook, monkeypatch):
@@ -201,4 +201,4 @@ def test_a_cell_that_keeps_nothing_it_has_computed_is_not_verified(notebook, mon
 
     (trial,) = trials_of(notebook, monkeypatch, cell.format(1.0), [Candidate("", cell.format(2.0))])
 
-    assert "nothing to compare" in trial.verdict.sentences[0]
+    assert "nothing to compare" in trial.ruling.sentences[0]

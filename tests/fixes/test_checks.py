@@ -88,11 +88,11 @@ def test_a_cell_against_itself_wins_at_most_once_in_a_hundred(gain, fewest, most
 def test_one_slow_run_of_the_original_is_no_gain():
     usual, fluke = outcome(1.0, 0.04), outcome(9.0, 0.04)
 
-    assert timed(usual, usual, 20, first=fluke).verdict.status == "fails"
+    assert timed(usual, usual, 20, first=fluke).ruling.status == "fails"
 
 
 def test_a_gain_within_noise_is_no_gain():
-    assert timed(outcome(1.0, 0.05), outcome(0.9, 0.045), 20).verdict.status == "fails"
+    assert timed(outcome(1.0, 0.05), outcome(0.9, 0.045), 20).ruling.status == "fails"
 
 
 @pytest.mark.parametrize(
@@ -104,23 +104,23 @@ def test_a_gain_within_noise_is_no_gain():
     ],
 )
 def test_the_reason_says_how_the_times_compare(seconds, reason):
-    assert timed(outcome(1.0, 0.05), outcome(seconds, 0.05), 20).verdict.sentences == (reason,)
+    assert timed(outcome(1.0, 0.05), outcome(seconds, 0.05), 20).ruling.sentences == (reason,)
 
 
 def test_slower_steps_are_weighed_against_those_that_a_cut_run_was_heading_for():
     timing = timed(outcome(8.0, 0.01), outcome(1.0, 0.04), 20, complete=False, expected_steps=5000)
-    assert timing.verdict.status == "fails"
-    assert "5,000 steps" in timing.verdict.sentences[0]
+    assert timing.ruling.status == "fails"
+    assert "5,000 steps" in timing.ruling.sentences[0]
 
 
 @pytest.mark.parametrize(("cell_steps", "status"), [(50, "holds"), (5000, "fails")])
 def test_a_quick_start_is_weighed_against_the_number_of_slower_steps(cell_steps, status):
-    assert timed(outcome(8.0, 0.01), outcome(1.0, 0.04), cell_steps).verdict.status == status
+    assert timed(outcome(8.0, 0.01), outcome(1.0, 0.04), cell_steps).ruling.status == status
 
 
 @pytest.mark.parametrize(("cell_steps", "status"), [(50, "fails"), (5000, "holds")])
 def test_a_slow_start_is_weighed_against_the_number_of_faster_steps(cell_steps, status):
-    assert timed(outcome(2.0, 0.1), outcome(5.0, 0.02), cell_steps).verdict.status == status
+    assert timed(outcome(2.0, 0.1), outcome(5.0, 0.02), cell_steps).ruling.status == status
 
 
 @pytest.mark.parametrize(

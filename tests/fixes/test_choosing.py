@@ -7,16 +7,16 @@ import pytest
 
 from tests.fixes.scenes import RUN
 from tfmagic.fixes import Candidate
-from tfmagic.fixes.common.claim import Claim
+from tfmagic.fixes.claim import Claim
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.fix import Contribution
 from tfmagic.model.recording import Recording
-from tfmagic.run.fixing import bench, judge, search
+from tfmagic.run.fixing import judge, search, search_state
 from tfmagic.run.fixing.reference import Reference
+from tfmagic.run.fixing.ruling import holds, unknown
 from tfmagic.run.fixing.timing import Timing
 from tfmagic.run.fixing.trial import Trial
-from tfmagic.run.fixing.verdict import holds, unknown
 from tfmagic.run.fixing.write_up import write_up
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.options import Options
@@ -59,7 +59,7 @@ def test_a_warning_that_another_function_still_draws_is_not_called_gone():
     assert fix.checks[0].endswith("with no python-argument warning for `f`.")
 
 
-def searched(monkeypatch, after, alarms, verdict=HOLDS):
+def searched(monkeypatch, after, alarms, ruling=HOLDS):
     """`after` has, for the rewrite of each function, the alarms that remain and the time."""
 
     def rehearse(plan):
@@ -73,8 +73,10 @@ def searched(monkeypatch, after, alarms, verdict=HOLDS):
     )
     plan = Plan(rehearser.cell)
 
-    monkeypatch.setattr(bench, "Cell", FakeCell)
-    monkeypatch.setattr(bench, "rehearsed_reference", lambda *_: Reference(rehearser, plan, rehearse(plan)))
+    monkeypatch.setattr(search_state, "Cell", FakeCell)
+    monkeypatch.setattr(
+        search_state, "rehearsed_reference", lambda *_: Reference(rehearser, plan, rehearse(plan))
+    )
     monkeypatch.setattr(
         "tfmagic.fixes.proposals",
         lambda finding, _: [[Candidate(finding.function, finding.function, Claim(lasts=True))]],
@@ -82,7 +84,7 @@ def searched(monkeypatch, after, alarms, verdict=HOLDS):
     monkeypatch.setattr(
         "tfmagic.rules.diagnose", lambda evidence, _: SimpleNamespace(findings=after[evidence.sources][0])
     )
-    monkeypatch.setattr(judge, "gives_the_same", lambda *_: verdict)
+    monkeypatch.setattr(judge, "gives_the_same", lambda *_: ruling)
     return search.find_fix(
         rehearser, ENDED, Evidence(ENDED.recording), list(map(retracing, alarms)), lambda _: None
     )
@@ -96,9 +98,9 @@ def test_two_rewrites_that_need_each_other_have_to_beat_the_fix_before_them(monk
     assert fix.rejected[0].reason.startswith("It took 5.0× as long as the simpler fix")
 
 
-@pytest.mark.parametrize(("verdict", "status"), [(holds(), "verified"), (unknown("Random."), "untested")])
-def test_each_change_is_credited_with_its_own_gain(monkeypatch, verdict, status):
-    fix = searched(monkeypatch, {"f": ([retracing("g")], 4.0), "g": ([], 1.0)}, "fg", verdict)
+@pytest.mark.parametrize(("ruling", "status"), [(holds(), "verified"), (unknown("Random."), "untested")])
+def test_each_change_is_credited_with_its_own_gain(monkeypatch, ruling, status):
+    fix = searched(monkeypatch, {"f": ([retracing("g")], 4.0), "g": ([], 1.0)}, "fg", ruling)
     assert fix.status == status
     assert fix.changes == (Contribution("f", 9.0, 4.0), Contribution("g", 4.0, 1.0))
 
@@ -112,15 +114,17 @@ def test_an_interrupt_keeps_the_best_so_far(monkeypatch):
 
 
 def test_no_trial_begins_once_the_time_is_spent(monkeypatch):
-    monkeypatch.setattr(bench, "_BUDGETS_IN_ALL", -1)
+    monkeypatch.setattr(search_state, "_BUDGETS_IN_ALL", -1)
     fix = searched(monkeypatch, {"f": ([retracing("g")], 4.0)}, "fg")
     assert fix.title == "f"
     assert "ran out of time" in fix.summary
 
 
 def test_a_cache_that_does_not_fit_is_turned_down():
-    assert bench.why_it_does_not_fit(Candidate("", "", kept_bytes=1e15)).startswith("It would keep about")
-    assert not bench.why_it_does_not_fit(Candidate("", "", kept_bytes=1e3))
+    assert search_state.why_it_does_not_fit(Candidate("", "", kept_bytes=1e15)).startswith(
+        "It would keep about"
+    )
+    assert not search_state.why_it_does_not_fit(Candidate("", "", kept_bytes=1e3))
 
 
 @dataclasses.dataclass(frozen=True)

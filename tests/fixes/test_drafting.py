@@ -157,7 +157,7 @@ def test_a_hint_is_given_only_where_there_is_a_candidate(cell, severity, has_fix
 
 
 def test_a_rewrite_that_fails_costs_only_its_hint(monkeypatch):
-    monkeypatch.setattr("tfmagic.fixes.tensor_argument.candidates", lambda *_: 1 / 0)
+    monkeypatch.setattr("tfmagic.fixes.tracing.tensor_argument.candidates", lambda *_: 1 / 0)
     scene = Scene(STEP, "step(r)")
     finding, facts = problem(scene)
     assert with_fix_hints([finding], scene.evidence(facts)) == (finding,)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.fixes.scenes import text
 from tfmagic.fixes import Candidate
-from tfmagic.fixes.common.claim import KEPT_ELEMENTS
+from tfmagic.fixes.claim import KEPT_ELEMENTS
 from tfmagic.model.finding import Finding
 from tfmagic.run import session
 

@@ -3,17 +3,17 @@
 A rewrite only proposes. Whether its cell is right and faster is for a rehearsal to show.
 """
 
-from tfmagic.fixes.common.candidate import Candidate
-from tfmagic.fixes.common.catalogue import has_rewrite, is_a_cost, options, proposals, with_step_extracted
-from tfmagic.fixes.common.claim import Assumption
-from tfmagic.fixes.common.openings import openings
+from tfmagic.fixes.candidate import Candidate
+from tfmagic.fixes.catalogue import has_rewrite, is_a_cost, options, proposals, with_step_extracted
+from tfmagic.fixes.claim import Assumption
+from tfmagic.fixes.costly_places import costly_places
 
 __all__ = [
     "Assumption",
     "Candidate",
+    "costly_places",
     "has_rewrite",
     "is_a_cost",
-    "openings",
     "options",
     "proposals",
     "with_step_extracted",

@@ -55,7 +55,7 @@ def rehearse_other_modes(
                 "pass, so there is no fair comparison."
             )
         is_new = not again.cache_info().currsize
-        is_suspect = rehearser.filled_a_cache or _was_spared_work(real.recording.run, run)
+        is_suspect = rehearser.filled_a_cache or _had_less_to_do(real.recording.run, run)
         warm = again() if is_suspect and run.steady_step_seconds and not real.recording.failure else None
         yield outcome.recording, compare(real, outcome, control, nudged, (warm or real.recording).run)
         if warm and is_new:
@@ -65,7 +65,7 @@ def rehearse_other_modes(
             raise CannotRehearse("A graph did not end in time, so XLA was not tried.")
 
 
-def _was_spared_work(real: Run, rehearsed: Run) -> bool:
+def _had_less_to_do(real: Run, rehearsed: Run) -> bool:
     """Whether the rehearsal saved time that no mode saves, as with a cache that the real run filled."""
     if min(real.steps, rehearsed.steps) < 2:
         return False

@@ -9,8 +9,8 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from tfmagic.fixes.common.ipython_lines import mask
 from tfmagic.model.credentials import without_credentials
+from tfmagic.syntax.ipython_lines import mask
 
 _FENCED = re.compile(
     r"^ {0,3}(`{3,}|~{3,}) *(python3?|py|ipython)? *\n(.*?)^ {0,3}\1", re.DOTALL | re.MULTILINE | re.I
@@ -23,9 +23,9 @@ _NUMERICAL = frozenset(
 # Whoever holds one of these modules can reach files, processes, the network or the interpreter.
 _WAYS_OUT = frozenset(
     """os sys subprocess shutil pathlib tempfile glob io fileinput socket ssl http urllib urllib3 requests
-    httpx ftplib smtplib webbrowser multiprocessing threading concurrent asyncio ctypes ctypeslib cffi importlib
-    builtins inspect runpy pickle marshal shelve joblib dill sqlite3 signal pty code IPython google openai
-    gfile distribute lite saved_model datasets sysconfig f2py testing lib""".split()
+    httpx ftplib smtplib webbrowser multiprocessing threading concurrent asyncio ctypes ctypeslib cffi
+    importlib builtins inspect runpy pickle marshal shelve joblib dill sqlite3 signal pty code IPython google
+    openai gfile distribute lite saved_model datasets sysconfig f2py testing lib""".split()
 )
 _RUNS_TEXT = frozenset(
     """eval exec compile __import__ __builtins__ getattr setattr delattr globals locals vars input breakpoint

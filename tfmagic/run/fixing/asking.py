@@ -11,7 +11,7 @@ from tfmagic.model.report import Report
 from tfmagic.model.wording import counted, shorten
 from tfmagic.prompt import render_prompt, with_feedback
 from tfmagic.run.asking.answers import BadAnswer, cell_in, check
-from tfmagic.run.fixing.bench import Bench
+from tfmagic.run.fixing.search_state import SearchState
 from tfmagic.run.fixing.trial import Trial
 from tfmagic.run.options import Assistant
 
@@ -21,18 +21,18 @@ LEAD = Finding("large-line", "note", "", "")
 
 
 class Conversation:
-    def __init__(self, assistant: Assistant, bench: Bench, report: Report) -> None:
-        self._assistant, self._bench, self._report = assistant, bench, report
+    def __init__(self, assistant: Assistant, state: SearchState, report: Report) -> None:
+        self._assistant, self._state, self._report = assistant, state, report
         self._sent: list[int] = []
 
     def hold(self, best: Callable[[], tuple[Trial, Fix | None]], judge: Callable[[Candidate], Trial]) -> None:
         """`judge` tries a candidate on top of the best version so far, and keeps it if it wins."""
-        notices, lost = self._bench.rehearser.notices, None
+        notices, lost = self._state.rehearser.notices, None
         try:
             for number in range(1, _ROUNDS + 1):
                 trial, fix = best()
                 prompt = self._prompt(trial, fix)
-                self._bench.announce(f"Waiting for {self._assistant.name}, round {number} of {_ROUNDS}")
+                self._state.announce(f"Waiting for {self._assistant.name}, round {number} of {_ROUNDS}")
                 try:
                     self._sent.append(len(prompt := with_feedback(prompt, *lost) if lost else prompt))
                     answer = self._assistant.ask(prompt)
@@ -59,7 +59,7 @@ class Conversation:
         self, answer: object, parent: Trial, number: int, judge: Callable[[Candidate], Trial]
     ) -> tuple[str, str] | None:
         """The cell and the reason, if it lost."""
-        original, cell = self._bench.rehearser.cell, ""
+        original, cell = self._state.rehearser.cell, ""
         try:
             cell = cell_in(answer, parent.cell.body)
             check(
@@ -71,10 +71,10 @@ class Conversation:
             if cell.strip() == parent.cell.body.strip():
                 raise BadAnswer("It is the same cell.")
         except BadAnswer as refusal:
-            self._bench.rehearser.notices.append(f"Answer {number} of {self._assistant.name}: {refusal}")
+            self._state.rehearser.notices.append(f"Answer {number} of {self._assistant.name}: {refusal}")
             return cell, str(refusal)
         title = f"Take answer {number} of the language model {self._assistant.name}"
-        verdict = judge(
+        ruling = judge(
             Candidate(title, cell, needs_proof=True, regroups_steps=True, author=self._assistant.name)
-        ).verdict
-        return None if verdict.status == "holds" else (cell, verdict.sentences[0])
+        ).ruling
+        return None if ruling.status == "holds" else (cell, ruling.sentences[0])

@@ -20,7 +20,7 @@ def gain_as_a_finding(fix: Fix | None, evidence: Evidence) -> list[Finding]:
         return []
     if any(each.is_alarm for each in rules.diagnose(evidence, frozenset()).findings):
         return []
-    lead = next(iter(fixes.openings(evidence.real)), Finding("", "note", "", ""))
+    lead = next(iter(fixes.costly_places(evidence.real)), Finding("", "note", "", ""))
     saved = min(fix.changes[0].seconds_before - fix.changes[-1].seconds_after, evidence.real.run.seconds)
     return [
         dataclasses.replace(

@@ -22,7 +22,7 @@ def swapped_rewrites(
 ) -> Iterator[Iterator[Candidate]]:
     """As `fixes.proposals`. Each cell swaps the changed functions into the loaded module."""
     for source in _modules_behind(finding, evidence):
-        from tfmagic.fixes.swapping import LoadedModule, swapped_in
+        from tfmagic.fixes.editing.swapping import LoadedModule, swapped_in
 
         loaded = ((name, attributes_of(module)) for name, module in sys.modules.copy().items())
         name, attributes = next((each for each in loaded if each[1].get("__file__") == source.file), ("", {}))

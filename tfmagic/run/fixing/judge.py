@@ -5,11 +5,11 @@ import dataclasses
 from tfmagic.run.fixing.proof import gives_the_same
 from tfmagic.run.fixing.random_results import behaves_alike
 from tfmagic.run.fixing.reference import Reference
+from tfmagic.run.fixing.ruling import Ruling, holds, unknown
 from tfmagic.run.fixing.same_results import only_in_loops, same_results
 from tfmagic.run.fixing.saved_memory import saves_memory
 from tfmagic.run.fixing.timing import Timing, race, seconds_of, time_against
 from tfmagic.run.fixing.trial import Trial
-from tfmagic.run.fixing.verdict import Verdict, holds, unknown
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import is_faster
 
@@ -18,47 +18,47 @@ def judged(trial: Trial, reference: Reference, outcome: Outcome, real: Outcome) 
     trial = dataclasses.replace(trial, outcome=outcome)
     if reference.mode == "eager":
         if any(each.draws_anew for each in trial.rewrites):
-            return dataclasses.replace(trial, verdict=behaves_alike(reference.outcome, outcome))
-        return dataclasses.replace(trial, verdict=same_results(reference, trial.cell, outcome))
+            return dataclasses.replace(trial, ruling=behaves_alike(reference.outcome, outcome))
+        return dataclasses.replace(trial, ruling=same_results(reference, trial.cell, outcome))
     for_memory = [each.saves_memory for each in trial.rewrites]
     results = gives_the_same(trial, reference, outcome, real)
     if results.status == "fails":
-        return dataclasses.replace(trial, verdict=results)
+        return dataclasses.replace(trial, ruling=results)
     memory = saves_memory(reference, outcome) if any(for_memory) else holds()
     timing = None if all(for_memory) else _timed(trial, reference, outcome, real)
-    speed = timing.verdict if timing else holds()
+    speed = timing.ruling if timing else holds()
     checks = (results, speed, _names_kept(trial, reference))
     doubts = [each for each in (memory, speed, *checks) if each.status != "holds"]
-    verdict = doubts[0] if doubts else holds(*(sentence for each in checks for sentence in each.sentences))
+    ruling = doubts[0] if doubts else holds(*(sentence for each in checks for sentence in each.sentences))
     return dataclasses.replace(
-        trial, verdict=verdict, timing=timing, saving=memory.sentences if memory.status == "holds" else ()
+        trial, ruling=ruling, timing=timing, saving=memory.sentences if memory.status == "holds" else ()
     )
 
 
 def _timed(trial: Trial, reference: Reference, outcome: Outcome, real: Outcome) -> Timing:
     """A further rewrite has to add a gain of its own, so it races the fix that it was made from."""
     simpler, run = trial.last_timed, real.recording.run
-    if not (simpler and simpler.timing and simpler.outcome) or simpler.timing.verdict.status != "holds":
+    if not (simpler and simpler.timing and simpler.outcome) or simpler.timing.ruling.status != "holds":
         return time_against(reference, trial.cell, outcome, run)
     old = simpler.timing
     if simpler.reference is not reference:
         # Only its first steps were timed, and this one has to be compared as a whole.
         old, rival = time_against(reference, trial.cell, outcome, run), reference.rehearse(simpler.cell)
-        if old.verdict.status != "holds" or rival.values is None:
+        if old.ruling.status != "holds" or rival.values is None:
             return old
     else:
         rival = simpler.outcome
     if trial.rewrites[-1].saves_memory:
         return old._replace(rewritten=seconds_of(outcome), before=old.rewritten)
     new = race(reference, (simpler.cell, rival), (trial.cell, outcome), run, "the simpler fix")
-    if new.verdict.status != "holds":
+    if new.ruling.status != "holds":
         return new._replace(original=old.original)
     if old.is_per_step or new.is_per_step or not is_faster(new.rewritten, old.original):
         return time_against(reference, trial.cell, outcome, run)
-    return Timing(old.original, new.rewritten, old.verdict, before=new.original)
+    return Timing(old.original, new.rewritten, old.ruling, before=new.original)
 
 
-def _names_kept(trial: Trial, reference: Reference) -> Verdict:
+def _names_kept(trial: Trial, reference: Reference) -> Ruling:
     names = ", ".join(f"`{name}`" for name in sorted(trial.hidden_names))
     if not trial.hidden_names:
         return holds()

@@ -15,7 +15,7 @@ from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.values import LAST_LINE
 
 if TYPE_CHECKING:
-    from tfmagic.fixes.confining import Confined
+    from tfmagic.fixes.editing.confining import Confined
 
 
 class CannotConfine(Exception):
@@ -24,7 +24,7 @@ class CannotConfine(Exception):
 
 def confine(trial: Trial, real: Outcome) -> Trial:
     """Its cell then puts back what does not mean the same for every input. Raises CannotConfine."""
-    from tfmagic.fixes.confining import Leftovers, confined
+    from tfmagic.fixes.editing.confining import Leftovers, confined
 
     reference, outcome = trial.reference, trial.outcome
     if (
@@ -57,10 +57,10 @@ def confine(trial: Trial, real: Outcome) -> Trial:
             f"Later cells would get the changed {names}, which was checked for this cell only."
         )
     sentence = f"Its last lines give later cells {names} as before."
-    verdict = trial.verdict._replace(
-        sentences=(*trial.verdict.sentences, *[sentence] * (trial.verdict.status == "holds"))
+    ruling = trial.ruling._replace(
+        sentences=(*trial.ruling.sentences, *[sentence] * (trial.ruling.status == "holds"))
     )
-    return dataclasses.replace(trial, cell=cell, verdict=verdict)
+    return dataclasses.replace(trial, cell=cell, ruling=ruling)
 
 
 def _is_a_definition(value: object) -> bool:

@@ -8,7 +8,7 @@ from tfmagic.fixes import Candidate
 from tfmagic.model.fix import Option
 from tfmagic.model.wording import counted, duration
 from tfmagic.run.errors import CannotRehearse
-from tfmagic.run.fixing.bench import Bench, why_it_does_not_fit
+from tfmagic.run.fixing.search_state import SearchState, why_it_does_not_fit
 from tfmagic.run.fixing.timing import seconds_of
 from tfmagic.run.fixing.trial import Trial
 from tfmagic.run.fixing.write_up import diff_of
@@ -17,26 +17,26 @@ from tfmagic.run.judging.speed import is_faster
 _GRACE_BUDGETS = 1
 
 
-def options_for(bench: Bench, original: Trial, best: Trial) -> Iterator[Option]:
+def options_for(state: SearchState, original: Trial, best: Trial) -> Iterator[Option]:
     """One for a fault takes the place of its fix. One for a cost goes on top of the best cell."""
     faults = [(original, each) for each in original.alarms if not fixes.is_a_cost(each)]
-    costs = filter(fixes.is_a_cost, (*best.alarms, *fixes.openings(best.evidence.real)))
+    costs = filter(fixes.is_a_cost, (*best.alarms, *fixes.costly_places(best.evidence.real)))
     for base, finding in (*faults, *((best, each) for each in costs)):
         for candidates in fixes.options(finding, base.evidence):
-            for candidate in bench.guarded(candidates, finding):
-                if bench.is_out_of_time(_GRACE_BUDGETS):
+            for candidate in state.guarded(candidates, finding):
+                if state.is_out_of_time(_GRACE_BUDGETS):
                     return
                 with contextlib.suppress(CannotRehearse, SyntaxError):
-                    yield from _timed(bench, base, candidate)
+                    yield from _timed(state, base, candidate)
 
 
-def _timed(bench: Bench, base: Trial, candidate: Candidate) -> Iterator[Option]:
+def _timed(state: SearchState, base: Trial, candidate: Candidate) -> Iterator[Option]:
     """Nothing if it does not fit in memory, raises or gains too little."""
     if why_it_does_not_fit(candidate):
         return
-    reference = bench.reference_for(base, candidate)
-    bench.announce(f"Timing an option: {candidate.title}")
-    outcome = reference.rehearse(bench.cell_of(candidate))
+    reference = state.reference_for(base, candidate)
+    state.announce(f"Timing an option: {candidate.title}")
+    outcome = reference.rehearse(state.cell_of(candidate))
     timing = base.timing if base.reference is reference else None
     is_on_the_fix = timing is not None and not timing.is_per_step
     before = timing.rewritten if timing and is_on_the_fix else seconds_of(reference.outcome)

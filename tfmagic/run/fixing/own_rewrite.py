@@ -11,9 +11,9 @@ from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.fixing.proof import gives_the_same, why_unfaithful
 from tfmagic.run.fixing.reference import Reference, whole_plan
+from tfmagic.run.fixing.ruling import Ruling, holds, raises, unknown
 from tfmagic.run.fixing.timing import race
 from tfmagic.run.fixing.trial import Trial
-from tfmagic.run.fixing.verdict import Verdict, holds, raises, unknown
 from tfmagic.run.fixing.write_up import STATUS, diff_of
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.rehearsal import Rehearser
@@ -56,12 +56,12 @@ def judge_against(
         )
     except CannotRehearse as refusal:
         return dataclasses.replace(fix, summary=str(refusal))
-    if timing.verdict.status != "holds":
-        summary = f"The same results. {timing.verdict.sentences[0]}"
-        return dataclasses.replace(fix, status=STATUS[timing.verdict.status], summary=summary)
+    if timing.ruling.status != "holds":
+        summary = f"The same results. {timing.ruling.sentences[0]}"
+        return dataclasses.replace(fix, status=STATUS[timing.ruling.status], summary=summary)
     speedup, times = timing.original / timing.rewritten, map(duration, (timing.rewritten, timing.original))
     summary = f"The same results as {name}, and {ratio(speedup)} as fast: {' in place of '.join(times)}."
-    checks = (*results.sentences, *timing.verdict.sentences)
+    checks = (*results.sentences, *timing.ruling.sentences)
     return dataclasses.replace(fix, status="verified", speedup=speedup, summary=summary, checks=checks)
 
 
@@ -78,7 +78,7 @@ def _to_the_end(rehearser: Rehearser, cell: Cell, name: str) -> Reference:
     return Reference(rehearser, plan, outcome)
 
 
-def _results(reference: Reference, own: Reference, real: Outcome, name: str) -> Verdict:
+def _results(reference: Reference, own: Reference, real: Outcome, name: str) -> Ruling:
     if doubt := why_unfaithful(own, real):
         return unknown(doubt)
     old, new = reference.outcome, own.outcome
@@ -88,8 +88,8 @@ def _results(reference: Reference, own: Reference, real: Outcome, name: str) -> 
     reference.outcome = dataclasses.replace(old, results={})
     candidate = Candidate("", own.cell.body, spent_names=gone)
     trial = Trial(own.cell, Evidence(new.recording), (), holds(), (candidate,))
-    verdict = gives_the_same(trial, reference, new, real)
+    ruling = gives_the_same(trial, reference, new, real)
     listed = ", ".join(f"`{each}`" for each in sorted(gone) if not each.startswith("_"))
     notes = [f"Unlike {name}, it does not define {listed}."] * bool(listed)
     notes.append("What it defines was checked as this cell uses it, and not for later cells' inputs.")
-    return holds(*verdict.sentences, *notes) if verdict.status == "holds" else verdict
+    return holds(*ruling.sentences, *notes) if ruling.status == "holds" else ruling

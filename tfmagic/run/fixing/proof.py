@@ -12,11 +12,11 @@ from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.fixing.assumptions import why_it_may_not_hold
 from tfmagic.run.fixing.reference import Reference, real_run_as_reference
+from tfmagic.run.fixing.ruling import Ruling, fails, holds, partly_seen, raises, unknown
 from tfmagic.run.fixing.same_results import changed_items, is_rounding, same_results
 from tfmagic.run.fixing.seams import CloseLook, same_elements, same_steps
 from tfmagic.run.fixing.timing import whole_job_seconds
 from tfmagic.run.fixing.trial import WRONG_RESULTS, Trial
-from tfmagic.run.fixing.verdict import Verdict, fails, holds, partly_seen, raises, unknown
 from tfmagic.run.judging.outcome import Outcome
 
 _BUDGETS_TO_THE_END = 2.5
@@ -24,37 +24,37 @@ _DRIFT = "Over the whole job its numbers drift apart from the original's, by no 
 _CHANCE = "Over the whole job its numbers differ from the original's, because it draws other random numbers."
 
 
-def gives_the_same(trial: Trial, reference: Reference, outcome: Outcome, real: Outcome) -> Verdict:
+def gives_the_same(trial: Trial, reference: Reference, outcome: Outcome, real: Outcome) -> Ruling:
     """`outcome` is the rewrite's, rehearsed as far as `reference`."""
     # Under a seed, which every rehearsal has, a map draws the same in each epoch. Values cannot show this.
     if _cached_draws(outcome) > _cached_draws(reference.outcome):
         return fails("It changes the results. Its cache keeps the first epoch's random numbers.")
-    verdict = _compared(trial, reference, outcome)
-    if verdict.status == "fails":
-        return verdict
+    ruling = _compared(trial, reference, outcome)
+    if ruling.status == "fails" or ruling.about == "files":
+        return ruling
     doubt = why_unfaithful(reference, real)
     is_whole = reference.steps is None
-    if is_whole and verdict.status == "holds" and not doubt:
-        return verdict
+    if is_whole and ruling.status == "holds" and not doubt:
+        return ruling
     if not reference.is_real_run and (direct := _against_the_real_run(trial, reference, outcome, real)):
         if direct.status != "unknown":
             return direct
-        verdict = direct if verdict.status == "holds" else verdict
-    return unknown(doubt) if doubt else _at_the_seam(trial, reference, real, verdict)
+        ruling = direct if ruling.status == "holds" else ruling
+    return unknown(doubt) if doubt else _at_the_seam(trial, reference, real, ruling)
 
 
-def _compared(trial: Trial, reference: Reference, outcome: Outcome) -> Verdict:
+def _compared(trial: Trial, reference: Reference, outcome: Outcome) -> Ruling:
     """A difference is held against the rewrite only if rounding does not make one as large."""
     outcome = _comparable(trial, outcome)
-    verdict = same_results(reference, trial.cell, outcome, trial.hidden_names)
-    if verdict.status == "holds" or not verdict.is_about_numbers:
-        return verdict
+    ruling = same_results(reference, trial.cell, outcome, trial.hidden_names)
+    if ruling.status == "holds" or ruling.about != "numbers":
+        return ruling
     plan = reference.plan_for(trial.cell).but(nudged=True)
-    if verdict.status == "fails" and is_rounding(
+    if ruling.status == "fails" and is_rounding(
         reference.outcome, outcome, lambda: reference.rehearser.rehearse(plan)
     ):
         return unknown(_DRIFT)
-    return verdict
+    return ruling
 
 
 def _comparable(trial: Trial, outcome: Outcome) -> Outcome:
@@ -96,7 +96,7 @@ def why_unfaithful(reference: Reference, real: Outcome) -> str:
 
 def _against_the_real_run(
     trial: Trial, reference: Reference, outcome: Outcome, real: Outcome
-) -> Verdict | None:
+) -> Ruling | None:
     """None if there is no whole run, or if the rewrite is too slow to get as far."""
     rehearser = reference.rehearser
     if real.values is None or reference.cell is not rehearser.cell:
@@ -111,12 +111,12 @@ def _against_the_real_run(
             return raises(outcome.recording.failure)
     if outcome.values is None:
         return None
-    verdict = _compared(trial, whole, outcome)
+    ruling = _compared(trial, whole, outcome)
     # The rewrite cannot be blamed for what the original's rehearsal does too.
-    return None if verdict.status == "fails" and why_unfaithful(reference, real) else verdict
+    return None if ruling.status == "fails" and why_unfaithful(reference, real) else ruling
 
 
-def _at_the_seam(trial: Trial, reference: Reference, real: Outcome, so_far: Verdict) -> Verdict:
+def _at_the_seam(trial: Trial, reference: Reference, real: Outcome, so_far: Ruling) -> Ruling:
     base, rewrites = _last_verified(trial, reference.cell)
     claims, rehearser = [each.claim for each in rewrites], reference.rehearser
     steps = counted(reference.steps or 0, "step")
@@ -152,7 +152,7 @@ def _at_the_seam(trial: Trial, reference: Reference, real: Outcome, so_far: Verd
 def _last_verified(trial: Trial, original: Cell) -> tuple[Cell, tuple[Candidate, ...]]:
     """Its cell, and the rewrites that were made on top of it."""
     base = trial.last_timed
-    if base and base.rewrites and base.verdict.status == "holds":
+    if base and base.rewrites and base.ruling.status == "holds":
         return base.cell, trial.rewrites[len(base.rewrites) :]
     return original, tuple(
         each

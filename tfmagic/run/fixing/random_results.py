@@ -4,18 +4,18 @@ import collections
 from typing import Any
 
 from tfmagic.model.wording import counted
+from tfmagic.run.fixing.ruling import Ruling, fails, holds
 from tfmagic.run.fixing.same_results import lost_name
-from tfmagic.run.fixing.verdict import Verdict, fails, holds
-from tfmagic.run.judging.agreement import STRICT, Difference
+from tfmagic.run.judging.agreement import STRICT, Mismatch
 from tfmagic.run.judging.outcome import Outcome
 
 # With fewer calls, or few possible outcomes, the same draw can well come up every time.
 _CALLS_THAT_MUST_VARY = 4
 
 
-def behaves_alike(eager: Outcome, outcome: Outcome) -> Verdict:
+def behaves_alike(eager: Outcome, outcome: Outcome) -> Ruling:
     after, wanted, got = outcome.items, _calls(eager), _calls(outcome)
-    shared = [Difference(key, item, after[key].array) for key, item in eager.items.items() if key in after]
+    shared = [Mismatch(key, item, after[key].array) for key, item in eager.items.items() if key in after]
     if lost := lost_name(eager, outcome):
         return lost
     reshaped = [each for each in shared if each.item.array.shape != each.other.shape]

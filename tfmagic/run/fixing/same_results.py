@@ -9,11 +9,11 @@ from tfmagic.model.wording import counted, shorten
 from tfmagic.probe.rehearsing.native_objects import uses_tf32
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.reference import Reference
-from tfmagic.run.fixing.verdict import Verdict, fails, holds, unknown
+from tfmagic.run.fixing.ruling import Ruling, fails, holds, unknown
 from tfmagic.run.judging.agreement import (
     STRICT,
     WITH_TF32,
-    Difference,
+    Mismatch,
     cause_of,
     differences,
     gap_between,
@@ -42,7 +42,7 @@ _LIKE_NOISE, _MOST_NOISE = 4, 0.01
 
 def same_results(
     reference: Reference, cell: Cell, outcome: Outcome, hidden: frozenset[str] = frozenset()
-) -> Verdict:
+) -> Ruling:
     """`hidden` are names that the rewrite is known to keep inside a function."""
     original = reference.outcome
     in_step = reference.steps is None or original.recording.step_kind == outcome.recording.step_kind
@@ -54,9 +54,9 @@ def same_results(
         return problem
     changed = changed_items(reference, outcome, before)
     if changed := _beyond_noise(reference, changed):
-        verdict = _blame(reference, outcome, changed)
-        verdict = verdict if in_step else unknown(verdict.sentences[0].replace(_CHANGES, _MAY_CHANGE))
-        return verdict._replace(is_about_numbers=True)
+        ruling = _blame(reference, outcome, changed)
+        ruling = ruling if in_step else unknown(ruling.sentences[0].replace(_CHANGES, _MAY_CHANGE))
+        return ruling._replace(about="numbers")
     if missing := next(
         (item for key, item in before.items() if item.kind != "result" and key not in after), None
     ):
@@ -71,7 +71,7 @@ def same_results(
     return problem or holds(_matching(reference, compared), *_not_compared(times, gone - hidden))
 
 
-def changed_items(reference: Reference, outcome: Outcome, among: Items | None = None) -> list[Difference]:
+def changed_items(reference: Reference, outcome: Outcome, among: Items | None = None) -> list[Mismatch]:
     """Without the values that come from a clock, and that the original itself does not repeat."""
     changed = _differences(reference.outcome.items if among is None else among, outcome.items)
     suspects = [each for each in changed if each.item.kind in ("plain", "tensor")]
@@ -96,7 +96,7 @@ def is_rounding(
     return is_like_rounding(found, other.items, nudged().items)
 
 
-def lost_name(original: Outcome, rewritten: Outcome, excused: frozenset[str] = frozenset()) -> Verdict | None:
+def lost_name(original: Outcome, rewritten: Outcome, excused: frozenset[str] = frozenset()) -> Ruling | None:
     """For a name that later cells would miss."""
     lost = [name for name in original.names - rewritten.names - excused if not name.startswith("_")]
     return fails(f"It no longer defines `{min(lost)}`.") if lost else None
@@ -113,7 +113,7 @@ def _stored(statements: list[ast.stmt] | list[ast.For | ast.While]) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
-def _differences(one: Items, other: Items) -> list[Difference]:
+def _differences(one: Items, other: Items) -> list[Mismatch]:
     return differences(one, other, WITH_TF32 if uses_tf32() else STRICT)
 
 
@@ -136,7 +136,7 @@ def _names_set_before_the_step(cell: Cell, outcome: Outcome) -> set[str]:
     return {node.id for node in stored if isinstance(node.ctx, ast.Store) and node.lineno < line}
 
 
-def _beyond_noise(reference: Reference, changed: list[Difference]) -> list[Difference]:
+def _beyond_noise(reference: Reference, changed: list[Mismatch]) -> list[Mismatch]:
     gaps = [gap_between(each.item.array, each.other) for each in changed]
     if not changed or max(gaps) > _LIKE_NOISE * _MOST_NOISE or reference.control is None:
         return changed
@@ -149,7 +149,7 @@ def _beyond_noise(reference: Reference, changed: list[Difference]) -> list[Diffe
     return [] if is_noise else changed
 
 
-def _blame(reference: Reference, outcome: Outcome, changed: list[Difference]) -> Verdict:
+def _blame(reference: Reference, outcome: Outcome, changed: list[Mismatch]) -> Ruling:
     original = reference.outcome
     cause, first = cause_of(changed, original, outcome, lambda: reference.control)
     has_drawn = outcome.has_drawn or outcome.new_shuffles
@@ -163,7 +163,7 @@ def _blame(reference: Reference, outcome: Outcome, changed: list[Difference]) ->
     return fails(f"{_CHANGES} {first.described(one_run, 'in the rewrite')}")
 
 
-def _changed_form(reference: Reference, before: Items, after: Items) -> Verdict | None:
+def _changed_form(reference: Reference, before: Items, after: Items) -> Ruling | None:
     for key, item in before.items() if reference.mode is None else ():
         if item.kind != "result" and key in after and item.form != after[key].form:
             return fails(
@@ -172,7 +172,7 @@ def _changed_form(reference: Reference, before: Items, after: Items) -> Verdict 
     return None
 
 
-def _changed_output(reference: Reference, outcome: Outcome) -> Verdict | None:
+def _changed_output(reference: Reference, outcome: Outcome) -> Ruling | None:
     original = reference.outcome
     # In eager mode `print` shows what a graph needs `tf.print` for.
     if reference.mode:
@@ -192,7 +192,9 @@ def _changed_output(reference: Reference, outcome: Outcome) -> Verdict | None:
         is_changed = path not in outcome.files or not have_same_contents(contents, outcome.files[path])
         if is_changed and (reference.control is None or reference.control.files.get(path) == contents):
             place = path if path == SUMMARIES else f"`{os.path.basename(path)}`"
-            return unknown(f"It writes something else to {place}, which may be rounding.")
+            return unknown(f"It writes something else to {place}, which may be rounding.")._replace(
+                about="files"
+            )
     return None
 
 
@@ -204,7 +206,7 @@ def _files_of(reference: Reference, outcome: Outcome) -> dict[str, bytes]:
     return {path: contents for path, contents in real.items() if not outcome.files[path].startswith(contents)}
 
 
-def _too_little(reference: Reference, outcome: Outcome, compared: Items) -> Verdict | None:
+def _too_little(reference: Reference, outcome: Outcome, compared: Items) -> Ruling | None:
     if name := reference.outcome.too_large or outcome.too_large:
         return unknown(f"`{name}` holds too many objects to be compared whole.")
     at_start, counters = reference.rehearser.values_at_start, _counters_and_settings(reference.cell)

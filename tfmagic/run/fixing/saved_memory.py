@@ -2,7 +2,7 @@
 
 from tfmagic.model.wording import duration, size
 from tfmagic.run.fixing.reference import Reference
-from tfmagic.run.fixing.verdict import Verdict, fails, holds, unknown
+from tfmagic.run.fixing.ruling import Ruling, fails, holds, unknown
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import Margin, is_faster
 
@@ -11,7 +11,7 @@ _SHARE_LEFT = 0.25
 _TOO_SLOW = Margin(1.5, 2.0)
 
 
-def saves_memory(reference: Reference, outcome: Outcome) -> Verdict:
+def saves_memory(reference: Reference, outcome: Outcome) -> Ruling:
     """If it holds, its one sentence has the figures."""
     old, new = reference.outcome.recording, outcome.recording
     if old.growth is None:

@@ -22,8 +22,8 @@ from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.fixing.frozen_code import FrozenCode
 from tfmagic.run.fixing.reference import Reference
+from tfmagic.run.fixing.ruling import Ruling, fails, holds, raises, unknown
 from tfmagic.run.fixing.same_results import is_rounding, same_results
-from tfmagic.run.fixing.verdict import Verdict, fails, holds, raises, unknown
 from tfmagic.run.judging.agreement import STRICT
 from tfmagic.run.judging.items import Keeper, as_array
 from tfmagic.run.judging.outcome import Outcome
@@ -124,7 +124,7 @@ def _as_bytes(part: Any) -> bytes:
     return repr(array.tolist()).encode() if array.dtype.hasobject else bytes(array.tobytes())
 
 
-def same_elements(before: CloseLook, after: CloseLook) -> Verdict:
+def same_elements(before: CloseLook, after: CloseLook) -> Ruling:
     if not before.readings or [each.outline for each in before.readings] != [
         each.outline for each in after.readings
     ]:
@@ -153,7 +153,7 @@ def _are_in_order(one: Pass, other: Pass) -> bool:
     )
 
 
-def same_steps(rehearser: Rehearser, before: CloseLook, after: CloseLook, hidden: frozenset[str]) -> Verdict:
+def same_steps(rehearser: Rehearser, before: CloseLook, after: CloseLook, hidden: frozenset[str]) -> Ruling:
     """From the weights that the cell starts with, and from those that it ends with."""
     for is_late in (False, True):
         old_plan, new_plan = (each.plan.but(from_the_end=is_late) for each in (before, after))
@@ -166,9 +166,9 @@ def same_steps(rehearser: Rehearser, before: CloseLook, after: CloseLook, hidden
             return raises(new.recording.failure)
         if old.values is None or new.values is None:
             return unknown("Its first steps could not be compared on their own.")
-        verdict = same_results(Reference(rehearser, old_plan, old), new_plan.cell, new, hidden)
-        if verdict.status != "holds" and not _is_within_rounding(rehearser, old, new_plan, new):
-            return verdict
+        ruling = same_results(Reference(rehearser, old_plan, old), new_plan.cell, new, hidden)
+        if ruling.status != "holds" and not _is_within_rounding(rehearser, old, new_plan, new):
+            return ruling
     return holds(
         f"From the same state and with the same random draws, {_STEPS} steps gave the same results and "
         "updates, both with the first weights and with the last."

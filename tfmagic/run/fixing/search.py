@@ -13,15 +13,15 @@ from tfmagic.model.report import Report
 from tfmagic.model.wording import ratio
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.fixing.asking import LEAD, Conversation
-from tfmagic.run.fixing.bench import Bench, why_it_does_not_fit
 from tfmagic.run.fixing.imported_files import diff_for_a_file, swapped_rewrites
 from tfmagic.run.fixing.judge import judged
 from tfmagic.run.fixing.next_cell import CannotConfine, confine
 from tfmagic.run.fixing.options import options_for
 from tfmagic.run.fixing.reference import Reference
+from tfmagic.run.fixing.ruling import Ruling, fails, holds, raises, unknown
+from tfmagic.run.fixing.search_state import SearchState, why_it_does_not_fit
 from tfmagic.run.fixing.timing import why_not_faster
 from tfmagic.run.fixing.trial import NOT_SEEN_IN_REHEARSALS, WRONG_RESULTS, Trial
-from tfmagic.run.fixing.verdict import Verdict, fails, holds, raises, unknown
 from tfmagic.run.fixing.write_up import ONLY_OPTIONS, diff_of, write_up
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import Margin, is_faster
@@ -64,7 +64,7 @@ def find_fix(
     `report` is what an assistant is told. Raises SearchInterrupted.
     """
     alarms = tuple(each for each in findings if each.is_alarm)
-    search = _Search(Bench(rehearser, real, announce), Trial(rehearser.cell, evidence, alarms, holds()))
+    search = _Search(SearchState(rehearser, real, announce), Trial(rehearser.cell, evidence, alarms, holds()))
     try:
         search.run(report)
     except KeyboardInterrupt:
@@ -73,8 +73,8 @@ def find_fix(
 
 
 class _Search:
-    def __init__(self, bench: Bench, original: Trial) -> None:
-        self._bench, self._original, self._current = bench, original, original
+    def __init__(self, state: SearchState, original: Trial) -> None:
+        self._state, self._original, self._current = state, original, original
         self._runner_up: Trial | None = None
         self._tried: list[Trial] = []
         self._lost: set[str] = set()
@@ -105,42 +105,40 @@ class _Search:
                 seen.add(_identity(finding))
             kept = {each.title for each in self._current.rewrites}
             self._lost = {each.rewrites[-1].title for each in self._tried} - kept
-        if report and (assistant := self._bench.rehearser.options.assistant):
-            Conversation(assistant, self._bench, report).hold(self._verified_so_far, self._try_an_answer)
+        if report and (assistant := self._state.rehearser.options.assistant):
+            Conversation(assistant, self._state, report).hold(self._verified_so_far, self._try_an_answer)
         if not self._current.rewrites:
             self._for_a_file = diff_for_a_file(self._original.alarms, self._original.evidence)
         self._confine()
-        for option in options_for(self._bench, self._original, self._current):
+        for option in options_for(self._state, self._original, self._current):
             self._options.append(option)
 
     def _verified_so_far(self) -> tuple[Trial, Fix | None]:
-        current, bench = self._current, self._bench
-        is_usable = current.verdict.status == "holds" and not any(each.file for each in current.rewrites)
+        current, state = self._current, self._state
+        is_usable = current.ruling.status == "holds" and not any(each.file for each in current.rewrites)
         best = self._best or next(reversed(self._tried), None)
-        fix = write_up(best, self._tried, bench.rehearser.cell.body, bench.real) if best else None
+        fix = write_up(best, self._tried, state.rehearser.cell.body, state.real) if best else None
         return current if is_usable else self._original, fix
 
     def _try_an_answer(self, candidate: Candidate) -> Trial:
-        self._bench.renew_deadline()
+        self._state.renew_deadline()
         trial = self._try(self._verified_so_far()[0], LEAD, candidate, None)
-        if trial.verdict.status == "holds":
+        if trial.ruling.status == "holds":
             self._current = trial
         return trial
 
     def _confine(self) -> None:
         """A fix that later cells would notice becomes an option, and the one before it takes its place."""
-        bench = self._bench
+        state = self._state
         while (
-            (best := self._best)
-            and best.verdict.status != "fails"
-            and bench.rehearser.options.has_later_cells
+            (best := self._best) and best.ruling.status != "fails" and state.rehearser.options.has_later_cells
         ):
             try:
-                bench.announce("Checking what the fix leaves for later cells")
-                self._confined = confine(best, bench.real)
+                state.announce("Checking what the fix leaves for later cells")
+                self._confined = confine(best, state.real)
             except CannotConfine as leak:
-                self._options += [_as_option(best, str(leak), bench.rehearser.cell.body)] * (
-                    best.verdict.status == "holds"
+                self._options += [_as_option(best, str(leak), state.rehearser.cell.body)] * (
+                    best.ruling.status == "holds"
                 )
                 simpler = best.last_timed if best is self._current else None
                 self._current, self._runner_up = simpler or self._original, None
@@ -153,16 +151,16 @@ class _Search:
         return self._current if self._current.rewrites else self._runner_up
 
     def fix(self, remark: str) -> Fix | None:
-        bench, best = self._bench, self._confined or self._best
+        state, best = self._state, self._confined or self._best
         may_leak = best and not self._is_confined and not all(each.claim.lasts for each in best.rewrites)
-        if best and may_leak and best.verdict.status == "holds" and not best.changes_results:
+        if best and may_leak and best.ruling.status == "holds" and not best.changes_results:
             best = dataclasses.replace(
-                best, verdict=unknown("What it leaves for later cells was not checked.")
+                best, ruling=unknown("What it leaves for later cells was not checked.")
             )
-        fix = write_up(best, self._tried, bench.rehearser.cell.body, bench.real) if best else ONLY_OPTIONS
+        fix = write_up(best, self._tried, state.rehearser.cell.body, state.real) if best else ONLY_OPTIONS
         if not best and self._tried and (self._original.alarms or self._tried[-1].rewrites[-1].author):
             return dataclasses.replace(
-                write_up(self._tried[-1], self._tried, bench.rehearser.cell.body, bench.real),
+                write_up(self._tried[-1], self._tried, state.rehearser.cell.body, state.real),
                 options=tuple(self._options),
             )
         if fix.status == "rejected" and not fix.file and self._for_a_file:
@@ -179,15 +177,15 @@ class _Search:
         yield from (each for each in self._original.alarms if each.code in NOT_SEEN_IN_REHEARSALS)
         # Speed beyond the warnings is worth seeking only in a cell that runs, and has only costs left.
         is_sound = not current.changes_results and all(map(fixes.is_a_cost, current.alarms))
-        if is_sound and not self._bench.real.recording.failure:
-            yield from fixes.openings(current.evidence.real)
+        if is_sound and not self._state.real.recording.failure:
+            yield from fixes.costly_places(current.evidence.real)
 
     def _is_a_step_forward(self, trial: Trial) -> bool:
         """Rewrites whose results cannot be compared still add up, but never on top of a verified fix."""
-        if trial.verdict.status != "unknown":
-            return trial.verdict.status == "holds"
-        is_verified = bool(self._current.rewrites) and self._current.verdict.status == "holds"
-        return not is_verified and trial.timing is not None and trial.timing.verdict.status == "holds"
+        if trial.ruling.status != "unknown":
+            return trial.ruling.status == "holds"
+        is_verified = bool(self._current.rewrites) and self._current.ruling.status == "holds"
+        return not is_verified and trial.timing is not None and trial.timing.ruling.status == "holds"
 
     def _best_rewrite(self, parent: Trial, finding: Finding, given: Reference | None = None) -> Trial | None:
         best, is_a_cost = None, fixes.is_a_cost(finding)
@@ -197,23 +195,23 @@ class _Search:
         made = {each.title for each in parent.rewrites} | self._lost
         for candidates in itertools.chain(fixes.proposals(finding, parent.evidence), in_modules):
             has_passed = False
-            for candidate in self._bench.guarded(candidates, finding):
+            for candidate in self._state.guarded(candidates, finding):
                 if has_passed and not candidate.is_rival:
                     break
-                is_hopeless = candidate.needs_proof and parent.verdict.status == "unknown"
+                is_hopeless = candidate.needs_proof and parent.ruling.status == "unknown"
                 if is_hopeless or (is_a_cost and candidate.title in made):
                     continue
-                if self._tried and self._bench.is_out_of_time() and (best or not given):
+                if self._tried and self._state.is_out_of_time() and (best or not given):
                     self.is_cut_short = True
                     return best
                 trial = self._try(parent, finding, candidate, given)
                 best = trial if best is None or _is_better(trial, best) else best
-                if trial.verdict.status == "unknown" and trial.reference is None and not is_a_cost:
+                if trial.ruling.status == "unknown" and trial.reference is None and not is_a_cost:
                     # What keeps this one from being rehearsed keeps the others too.
                     return best
-                has_passed = has_passed or trial.verdict.status != "fails"
+                has_passed = has_passed or trial.ruling.status != "fails"
             # The other rewrites for a cost get their turn on top of this one.
-            if best and best.verdict.status == "holds" and (is_a_cost or _leaves_little(best)):
+            if best and best.ruling.status == "holds" and (is_a_cost or _leaves_little(best)):
                 break
         return best
 
@@ -222,36 +220,36 @@ class _Search:
         trial = Trial(parent.cell, parent.evidence, (), holds(), rewrites, mended, parent=parent)
         try:
             if too_large := why_it_does_not_fit(candidate):
-                trial = dataclasses.replace(trial, verdict=fails(too_large))
+                trial = dataclasses.replace(trial, ruling=fails(too_large))
             else:
                 trial = self._rehearsed(trial, parent, given)
         except CannotRehearse as refusal:
             is_offered = finding.is_alarm and not candidate.needs_proof
-            verdict = self._bench.on_its_own(candidate, str(refusal)) if is_offered else unknown(str(refusal))
-            trial = dataclasses.replace(trial, verdict=verdict)
+            ruling = self._state.on_its_own(candidate, str(refusal)) if is_offered else unknown(str(refusal))
+            trial = dataclasses.replace(trial, ruling=ruling)
         except SyntaxError:
-            trial = dataclasses.replace(trial, verdict=fails("It is not valid Python."))
-        is_a_guess = candidate.needs_proof and not trial.verdict.is_partly_seen
-        if trial.verdict.status == "unknown" and (is_a_guess or not finding.is_alarm):
-            doubt = f"{trial.verdict.sentences[0]} Such a change is not offered without proof."
-            trial = dataclasses.replace(trial, verdict=fails(doubt))
+            trial = dataclasses.replace(trial, ruling=fails("It is not valid Python."))
+        is_a_guess = candidate.needs_proof and trial.ruling.about != "the unseen rest"
+        if trial.ruling.status == "unknown" and (is_a_guess or not finding.is_alarm):
+            doubt = f"{trial.ruling.sentences[0]} Such a change is not offered without proof."
+            trial = dataclasses.replace(trial, ruling=fails(doubt))
         if trial.rewrites == rewrites:
             self._tried.append(trial)
         return trial
 
     def _rehearsed(self, trial: Trial, parent: Trial, given: Reference | None) -> Trial:
-        """The trial with its verdict, or one with a further rewrite that it cannot do without."""
-        bench, candidate, finding = self._bench, trial.rewrites[-1], trial.mended[-1]
-        cell = bench.cell_of(candidate)
-        if given and (lack := bench.lack(given, candidate)):
+        """The trial with its ruling, or one with a further rewrite that it cannot do without."""
+        state, candidate, finding = self._state, trial.rewrites[-1], trial.mended[-1]
+        cell = state.cell_of(candidate)
+        if given and (lack := state.lack(given, candidate)):
             raise CannotRehearse(lack)
-        reference = given or bench.reference_for(
+        reference = given or state.reference_for(
             parent, candidate, "eager" if finding.code in WRONG_RESULTS else None
         )
         self._announce(candidate)
         outcome = reference.rehearse(cell)
         evidence = Evidence(outcome.recording, sources=cell.sources())
-        found = rules.diagnose(evidence, bench.rehearser.options.silenced).findings
+        found = rules.diagnose(evidence, state.rehearser.options.silenced).findings
         alarms = tuple(each for each in found if each.is_alarm)
         trial = dataclasses.replace(trial, cell=cell, evidence=evidence, alarms=alarms, reference=reference)
         problems = filter(None, (_ended_badly(outcome, reference), _still_there(finding, trial)))
@@ -263,8 +261,8 @@ class _Search:
                 return further
             problem = fails(f"It leaves another problem: {next_up.cause}.")
         if problem:
-            return dataclasses.replace(trial, verdict=problem)
-        trial = judged(trial, reference, outcome, bench.real)
+            return dataclasses.replace(trial, ruling=problem)
+        trial = judged(trial, reference, outcome, state.real)
         return (
             trial
             if finding.is_alarm
@@ -276,7 +274,7 @@ class _Search:
     def _announce(self, candidate: Candidate) -> None:
         timing = self._current.timing
         so_far = f" (best so far: {ratio(timing.original / timing.rewritten)} as fast)" if timing else ""
-        self._bench.announce(f"Trial {len(self._tried) + 1}: {candidate.title}{so_far}")
+        self._state.announce(f"Trial {len(self._tried) + 1}: {candidate.title}{so_far}")
 
 
 def _as_option(trial: Trial, changes: str, original: str) -> Option:
@@ -298,7 +296,7 @@ def _identity(finding: Finding) -> tuple[object, ...]:
     return *finding.subject, finding.source if finding.code in WRONG_RESULTS else None
 
 
-def _ended_badly(outcome: Outcome, reference: Reference) -> Verdict | None:
+def _ended_badly(outcome: Outcome, reference: Reference) -> Ruling | None:
     recording = outcome.recording
     if recording.failure:
         return raises(recording.failure)
@@ -310,7 +308,7 @@ def _ended_badly(outcome: Outcome, reference: Reference) -> Verdict | None:
     return fails(f"It is slower than the original. {reason}") if is_slower else unknown(reason + hint)
 
 
-def _still_there(finding: Finding, trial: Trial) -> Verdict | None:
+def _still_there(finding: Finding, trial: Trial) -> Ruling | None:
     if fixes.is_a_cost(finding):
         return None
     # This finding rests on a comparison of modes, which a single rehearsal lacks.
@@ -340,13 +338,13 @@ def _must_be_mended_too(parent: Trial, finding: Finding, trial: Trial) -> Findin
 
 
 def _if_well_ahead(trial: Trial, margin: Margin) -> Trial:
-    if (timing := trial.timing) is None or trial.verdict.status == "fails":
+    if (timing := trial.timing) is None or trial.ruling.status == "fails":
         return trial
     before = timing.before or timing.original
     if is_faster(timing.rewritten, before, margin):
         return trial
     return dataclasses.replace(
-        trial, verdict=fails(why_not_faster(timing.rewritten, before, "the cell without it"))
+        trial, ruling=fails(why_not_faster(timing.rewritten, before, "the cell without it"))
     )
 
 
@@ -357,11 +355,11 @@ def _leaves_little(trial: Trial) -> bool:
 
 
 def _rank(trial: Trial) -> tuple[int, int]:
-    return _RANKS.index(trial.verdict.status), len(trial.alarms) if trial.verdict.status == "holds" else 0
+    return _RANKS.index(trial.ruling.status), len(trial.alarms) if trial.ruling.status == "holds" else 0
 
 
 def _is_better(trial: Trial, best: Trial) -> bool:
-    if _rank(trial) != _rank(best) or trial.verdict.status == "fails" or not (trial.timing and best.timing):
+    if _rank(trial) != _rank(best) or trial.ruling.status == "fails" or not (trial.timing and best.timing):
         return _rank(trial) < _rank(best)
     is_alike = trial.timing.is_per_step == best.timing.is_per_step
     head_start = 1.0 if trial.rewrites[-1].is_rival else _HEAD_START

@@ -8,7 +8,7 @@ from tfmagic.model.runs import Run, preparing_seconds
 from tfmagic.model.wording import counted, duration, ratio
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.reference import Reference
-from tfmagic.run.fixing.verdict import Verdict, fails, holds, unknown
+from tfmagic.run.fixing.ruling import Ruling, fails, holds, unknown
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import IN_ALL, Margin, is_faster
 
@@ -25,7 +25,7 @@ _NOT_REHEARSED = "The original could not be rehearsed"
 class Timing(NamedTuple):
     original: float
     rewritten: float
-    verdict: Verdict
+    ruling: Ruling
     is_per_step: bool = False
     """Whether these are the times of one later step, and not of all that was rehearsed."""
     before: float | None = None
@@ -98,13 +98,13 @@ def time_against(reference: Reference, cell: Cell, outcome: Outcome, real: Run) 
         real,
         "your run" if reference.is_real_run else "the original",
     )
-    if not reference.is_real_run or timing.verdict.status != "holds":
+    if not reference.is_real_run or timing.ruling.status != "holds":
         return timing
     if not is_faster(timing.rewritten, timing.original - _COLD_START_SECONDS):
-        verdict = unknown(f"{_NOT_REHEARSED}, and the gain over your run may come from warm caches.")
+        ruling = unknown(f"{_NOT_REHEARSED}, and the gain over your run may come from warm caches.")
     else:
-        verdict = holds(f"{_NOT_REHEARSED} to its end, so its time is that of your own run.")
-    return timing._replace(verdict=verdict)
+        ruling = holds(f"{_NOT_REHEARSED} to its end, so its time is that of your own run.")
+    return timing._replace(ruling=ruling)
 
 
 def race(
@@ -137,7 +137,7 @@ def race(
     timing = Timing(seconds_of(old), seconds_of(new), holds())
     if has_won is None:
         return timing._replace(
-            verdict=unknown("There was no time to run the race again, so its gain may be luck.")
+            ruling=unknown("There was no time to run the race again, so its gain may be luck.")
         )
     paces = pace_of(old.recording.run) or 0.0, pace_of(new.recording.run) or 0.0
     steps = _steps_in_all(real)
@@ -150,7 +150,7 @@ def race(
         ):
             whole = counted(steps, "step")
             reason = f"{_slower_steps(*paces)}, which outweighs its quicker start over this cell's {whole}."
-        return timing._replace(verdict=fails(reason))
+        return timing._replace(ruling=fails(reason))
     return _as_a_win(timing, paces, new.recording.run.steps, len(news))
 
 
@@ -183,8 +183,8 @@ def _as_a_win(timing: Timing, paces: tuple[float, float], steps: int, rounds: in
     if paces[0] and is_faster(*paces, Margin(1.4)):
         limit = counted(steps + math.floor(gain / -lead), "step")
         return timing._replace(
-            verdict=holds(
+            ruling=holds(
                 method, f"{_slower_steps(*paces)}, so the original would be ahead after an estimated {limit}."
             )
         )
-    return timing._replace(verdict=holds(method))
+    return timing._replace(ruling=holds(method))

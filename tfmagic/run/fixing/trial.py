@@ -8,8 +8,8 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.reference import Reference
+from tfmagic.run.fixing.ruling import Ruling
 from tfmagic.run.fixing.timing import Timing
-from tfmagic.run.fixing.verdict import Verdict
 from tfmagic.run.judging.outcome import Outcome
 
 # A fix for one of these is meant to change the results, and need not be faster.
@@ -24,7 +24,7 @@ class Trial:
     evidence: Evidence
     alarms: tuple[Finding, ...]
     """What it still draws."""
-    verdict: Verdict
+    ruling: Ruling
     rewrites: tuple[Candidate, ...] = ()
     """Those that led here from the user's cell, each made on top of the one before."""
     mended: tuple[Finding, ...] = ()

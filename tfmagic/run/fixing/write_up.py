@@ -24,7 +24,7 @@ ONLY_OPTIONS = Fix("rejected", "", None, summary="No rewrite was found that keep
 
 def write_up(trial: Trial, tried: Sequence[Trial], original: str, real: Outcome) -> Fix:
     """`trial` is the best of those that were tried."""
-    status, timing, last = STATUS[trial.verdict.status], trial.timing, trial.rewrites[-1]
+    status, timing, last = STATUS[trial.ruling.status], trial.timing, trial.rewrites[-1]
     cell = trial.cell.body if trial.outcome else last.cell
     is_timed = timing and trial.reference and not trial.reference.is_real_run and not trial.changes_results
     job = _whole_job(trial, real) if is_timed else None
@@ -37,8 +37,8 @@ def write_up(trial: Trial, tried: Sequence[Trial], original: str, real: Outcome)
         author=next((each.author for each in trial.rewrites if each.author), ""),
         file=last.file,
         summary=" ".join(_summary(trial, real)),
-        checks=(_removed(trial, real), *trial.verdict.sentences) if status == "verified" else (),
-        changes_results=trial.verdict.is_about_numbers if status == "rejected" else trial.changes_results,
+        checks=(_removed(trial, real), *trial.ruling.sentences) if status == "verified" else (),
+        changes_results=trial.ruling.about == "numbers" if status == "rejected" else trial.changes_results,
         rejected=_rejections(tried, trial),
         changes=_changes(trial) if status != "rejected" else (),
         projected_speedup=job[0] / job[1] if job else None,
@@ -64,7 +64,7 @@ def _changes(trial: Trial | None) -> tuple[Contribution, ...]:
 def _whole_job(trial: Trial, real: Outcome) -> tuple[float, float] | None:
     """Seconds for all steps, without the fix and with it, where only the first were rehearsed."""
     run, reference, timing = real.recording.run, trial.reference, trial.timing
-    if not (reference and reference.steps and timing) or trial.verdict.status == "fails":
+    if not (reference and reference.steps and timing) or trial.ruling.status == "fails":
         return None
     steps = run.steps if run.complete else run.expected_steps or 0
     old, new = (
@@ -85,9 +85,9 @@ def _projected(run: Run, steps: int) -> float | None:
 
 
 def _summary(trial: Trial, real: Outcome) -> Iterator[str]:
-    status = trial.verdict.status
+    status = trial.ruling.status
     if status == "fails":
-        yield from trial.verdict.sentences
+        yield from trial.ruling.sentences
         return
     steps = trial.reference and trial.reference.steps
     if trial.changes_results and status == "holds":
@@ -100,7 +100,7 @@ def _summary(trial: Trial, real: Outcome) -> Iterator[str]:
             yield f"The whole job is projected to take {duration(job[1])} in place of {duration(job[0])}."
     yield from trial.saving
     if status == "unknown":
-        yield from ("This fix is not verified.", *trial.verdict.sentences)
+        yield from ("This fix is not verified.", *trial.ruling.sentences)
     elif (failure := real.recording.failure) and steps and not trial.changes_results:
         yield f"It is not meant for the {failure.type_name} that the cell raises later."
     yield from dict.fromkeys(each.caveat for each in trial.rewrites if each.caveat)
@@ -148,8 +148,8 @@ def _own_title(trial: Trial, chosen: Trial) -> str:
 
 
 def _why_not_chosen(trial: Trial, chosen: Trial) -> str:
-    if trial.verdict.status != "holds":
-        return trial.verdict.sentences[0]
+    if trial.ruling.status != "holds":
+        return trial.ruling.sentences[0]
     remaining = {(each.code, each.function) for each in chosen.alarms}
     if left := [each for each in trial.alarms if (each.code, each.function) not in remaining]:
         return f"It leaves a problem that the chosen fix does not have: {left[0].cause}."

@@ -72,7 +72,7 @@ STRICT = Tolerance(1e-3, is_for_each_number=True)
 WITH_TF32 = Tolerance(5e-3, is_for_each_number=True)
 
 
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     key: Any
     item: Item
     other: Any
@@ -92,9 +92,9 @@ class Difference(NamedTuple):
         return f"{where} differs" + (f" by {size:.0%}." if 0.01 <= size < math.inf else ".")
 
 
-def differences(one: Items, other: Items, tolerance: Tolerance) -> list[Difference]:
+def differences(one: Items, other: Items, tolerance: Tolerance) -> list[Mismatch]:
     """Among the items that both runs have, the earliest calls of each function first."""
-    pairs = (Difference(key, item, other[key].array) for key, item in one.items() if key in other)
+    pairs = (Mismatch(key, item, other[key].array) for key, item in one.items() if key in other)
     return [each for each in pairs if not tolerance.for_item(each.item).admits(each.item.array, each.other)]
 
 
@@ -102,8 +102,8 @@ Cause = Literal["random", "xla", "end of data", "unsteady", "unconfirmed", "code
 
 
 def cause_of(
-    found: list[Difference], one: Outcome, other: Outcome, control: Callable[[], Outcome | None]
-) -> tuple[Cause, Difference]:
+    found: list[Mismatch], one: Outcome, other: Outcome, control: Callable[[], Outcome | None]
+) -> tuple[Cause, Mismatch]:
     """The code is to blame only if nothing else is, and `control`, a second run like `one`, repeats `one`."""
     if one.draws_random or other.draws_random:
         return "random", found[0]
@@ -124,9 +124,7 @@ def cause_of(
     return "code" if steady.key in repeated else "unconfirmed", steady
 
 
-def is_magnified_rounding(
-    found: list[Difference], among: Items, nudged: Callable[[], Outcome | None]
-) -> bool:
+def is_magnified_rounding(found: list[Mismatch], among: Items, nudged: Callable[[], Outcome | None]) -> bool:
     """Whether training can have made these differences out of rounding. `nudged` shows what it makes of it.
 
     A bias before a normalisation has only rounding for a gradient, which Adam scales up to whole steps.
@@ -144,7 +142,7 @@ def is_magnified_rounding(
     )
 
 
-def is_like_rounding(found: list[Difference], run: Items, nudged: Items) -> bool:
+def is_like_rounding(found: list[Mismatch], run: Items, nudged: Items) -> bool:
     """Whether the floats among these are no further from `run` than rounding has taken its `nudged` twin."""
     floats = [each for each in found if _are_inexact(each.item.array, each.other)]
     return not any(each.item.kind == "length" for each in found) and all(
@@ -154,7 +152,7 @@ def is_like_rounding(found: list[Difference], run: Items, nudged: Items) -> bool
     )
 
 
-def few_weights_stray(found: list[Difference], among: Items) -> bool:
+def few_weights_stray(found: list[Mismatch], among: Items) -> bool:
     """Whether nothing differs but a few weights, and those only a little."""
     weights = sum(item.kind == "variable" for item in among.values())
     return 0 < len(found) <= _STRAY_SHARE * weights and all(

@@ -7,7 +7,7 @@ from tfmagic.model.comparison import Agreement, Comparison
 from tfmagic.model.runs import Run, preparing_seconds
 from tfmagic.model.wording import IN_MODE
 from tfmagic.run.judging import agreement
-from tfmagic.run.judging.agreement import BETWEEN_MODES, STEPS_BEFORE_DRIFT, Difference, what_was_compared
+from tfmagic.run.judging.agreement import BETWEEN_MODES, STEPS_BEFORE_DRIFT, Mismatch, what_was_compared
 from tfmagic.run.judging.items import is_placeholder
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import lead_per_step
@@ -89,7 +89,7 @@ def _agreement(real: Outcome, rehearsed: Outcome, control: Control, nudged: Cont
     return Agreement("not comparable", f"{difference} Over {run.steps:,} steps, rounding alone can do that.")
 
 
-def _is_beyond_drift(difference: Difference) -> bool:
+def _is_beyond_drift(difference: Mismatch) -> bool:
     """A loop that runs until it converges may end a few passes apart; a list that grew only once is more."""
     _, item, other = difference
     return item.kind == "result" or (

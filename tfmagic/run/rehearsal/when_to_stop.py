@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tfmagic.model.recording import GraphFacts
 from tfmagic.model.runs import Run
 from tfmagic.model.wording import counted, duration
+from tfmagic.probe.core import internals
 from tfmagic.probe.core.ledger import COMPILE, OPTIMIZE, TRACE
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.supervisor import Supervisor
@@ -56,7 +57,10 @@ class RehearsalSupervisor(Supervisor):
         self.is_compiling = False
 
     def attend(self, next_step: StepLog | None) -> float:
-        elapsed, stopper = self.recorder.state.elapsed() - self.allowed_seconds, self._stopper
+        # A trace is booked only when it is done.
+        is_tracing = internals.tensorflow().inside_function()
+        allowed = self._limits.allowance if is_tracing else self.allowed_seconds
+        elapsed, stopper = self.recorder.state.elapsed() - allowed, self._stopper
         if stopper.reason:
             stopper.stop(stopper.reason)
         if elapsed > self._limits.budget:

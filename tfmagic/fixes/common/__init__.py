@@ -1,1 +1,0 @@
-"""What the rewrites share: reading cells, and drafting a new one."""

@@ -1,0 +1,1 @@
+"""Rewrites that do the same arithmetic in a graph, or in fewer ops."""

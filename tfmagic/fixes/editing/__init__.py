@@ -1,0 +1,1 @@
+"""What every rewrite edits with: the notebook's cells, drafts, and redefining and putting back."""

@@ -1,0 +1,1 @@
+"""Rewrites of input pipelines and loaders."""

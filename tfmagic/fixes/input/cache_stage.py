@@ -1,0 +1,115 @@
+"""Caches a pipeline after its last repeatable stage, and before anything that shuffles or draws."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from tfmagic.fixes.candidate import Candidate
+from tfmagic.fixes.claim import KEPT_ELEMENTS, SAME_ELEMENTS, Claim
+from tfmagic.fixes.editing import syntax
+from tfmagic.fixes.editing.cells import Cells
+from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing.effects import may_vary
+from tfmagic.fixes.input.passes import passes_over
+from tfmagic.fixes.input.pipelines import (
+    SlowLink,
+    cache_caveat,
+    can_reorder,
+    detached,
+    is_serial_map,
+    reorder,
+    slow_links,
+)
+from tfmagic.model.costs import Stage
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+
+# A shuffle's order depends only on how many elements it gets, so a map gives the same on either side of it.
+_PUT_OFF = ("shuffle", "repeat", "cache")
+_ONE_FOR_ONE = ("map", "prefetch")
+_CACHED_TOO = ("map", "filter", "take", "skip", "batch", "padded_batch")
+_CACHE = cst.Call(cst.Name("cache"))
+
+
+def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+    for slow in slow_links(recording, cells):
+        passes = passes_over(recording, slow.pipeline)
+        first = _first_to_move(slow, cells)
+        if passes < 2 or slow.stage.cached or first is None or not _is_repeatable(slow, slow.at, cells):
+            continue
+        source, *others = slow.pipeline.stages
+        if source.method == "from_tensor_slices" and not any(each.function for each in others):
+            continue
+        last, allowed = slow.at, _CACHED_TOO if first == slow.at else ("map",)
+        while last + 1 < len(slow.links) and syntax.method(slow.links[last + 1]) in allowed:
+            if not _is_repeatable(slow, last + 1, cells):
+                break
+            last += 1
+        # An earlier place may need less memory.
+        for end in dict.fromkeys((last, slow.at)):
+            if first == slow.at or can_reorder(cells, slow.links[first : end + 1]):
+                yield _cached(slow, first, end, passes, cells)
+
+
+def _first_to_move(slow: SlowLink, cells: Cells) -> int | None:
+    """Where the calls begin that have to go behind the cache; None if one of them cannot."""
+    first = slow.at
+    for index in reversed(range(slow.at) if slow.stage.method == "map" else ()):
+        link = slow.links[index]
+        if syntax.method(link) not in (*_PUT_OFF, *_ONE_FOR_ONE) or slow.stage_of(index) is None:
+            break
+        if syntax.method(link) in _PUT_OFF:
+            first = index
+    moved = [each for each in slow.links[first : slow.at] if syntax.method(each) == "cache"]
+    if any(each.args for each in moved) or len(moved) > 1:
+        return None
+    before = slow.pipeline.stages[: slow.position - (slow.at - first)]
+    return None if any(each.method in ("shuffle", "repeat") for each in before) else first
+
+
+def _is_repeatable(slow: SlowLink, index: int, cells: Cells) -> bool:
+    stage = slow.stage_of(index)
+    if stage is None or stage.random or stage.follows_random:
+        return False
+    stages = slow.pipeline.stages[: slow.position + index - slow.at + 1]
+    if any("Random" in op for each in stages for op in each.op_types):
+        return False
+    # What Python draws, the graph does not show.
+    functions = (each.value for link in slow.links[: index + 1] for each in link.args[:1])
+    return not any(each.runs_python for each in stages) or not any(
+        may_vary(cells, each) for each in functions
+    )
+
+
+def _cached(slow: SlowLink, first: int, last: int, passes: float, cells: Cells) -> Candidate:
+    draft, links = Draft(cells), slow.links[first : last + 1]
+    stages = slow.pipeline.stages[: slow.position + last - slow.at + 1]
+    runs_python = any(each.runs_python for each in stages)
+    title = f"Cache what `{slow.stage.function or slow.stage.method}` gives"
+    title += f", after `{syntax.method(links[-1])}`" * (last != slow.at)
+    if first == slow.at:
+        if is_serial_map(slow.link) and not runs_python:
+            draft.set_keyword(slow.link, "num_parallel_calls", f"{draft.tf}.data.AUTOTUNE")
+            title += ", and run it in parallel"
+        draft.wrap(links[-1], "", ".cache()")
+    else:
+        kept = [detached(each) for each in links if syntax.method(each) not in _PUT_OFF]
+        later = [detached(each) for each in links if syntax.method(each) in ("shuffle", "repeat")]
+        reorder(draft, links, [*kept, _CACHE, *later])
+    ops = {op for each in stages for op in each.op_types}
+    reads_variables = not ops.isdisjoint(("ReadVariableOp", "ResourceGather"))
+    is_in_memory = stages[0].method in ("from_tensor_slices", "from_tensors", "range")
+    reads_outside = any(op == "ReadFile" or "Dataset" in op or "LookupTable" in op for op in ops)
+    is_self_contained = is_in_memory and not runs_python and not reads_outside
+    held = _bytes(stages[-1], passes) or _bytes(slow.stage, passes)
+    return draft.candidate(
+        title,
+        caveat=cache_caveat(held),
+        kept_bytes=held,
+        needs_proof=runs_python or reads_variables,
+        claim=Claim() if reads_variables else SAME_ELEMENTS if is_self_contained else KEPT_ELEMENTS,
+    )
+
+
+def _bytes(stage: Stage, passes: float) -> float:
+    return stage.element_bytes * (stage.size or stage.elements / passes)

@@ -1,0 +1,224 @@
+"""Finds the calls that build a tf.data pipeline, pairs them with its stages, and puts them in a new order."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import libcst as cst
+
+from tfmagic.fixes.editing import syntax
+from tfmagic.fixes.editing.cells import Cells
+from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing.effects import may_vary
+from tfmagic.fixes.editing.redefining import DATASET_METHODS
+from tfmagic.model.costs import Pipeline, Stage
+from tfmagic.model.recording import Recording
+from tfmagic.model.site import Site
+from tfmagic.model.wording import size
+
+_SHARE_OF_THE_WAIT = 0.15
+
+
+class SlowLink(NamedTuple):
+    """A stage that was waited for, in the chain of calls that builds its pipeline."""
+
+    pipeline: Pipeline
+    position: int
+    """Of the stage in the pipeline."""
+    links: list[cst.Call]
+    at: int
+
+    @property
+    def link(self) -> cst.Call:
+        return self.links[self.at]
+
+    @property
+    def stage(self) -> Stage:
+        return self.pipeline.stages[self.position]
+
+    def stage_of(self, index: int) -> Stage | None:
+        """The stage that `links[index]` builds, if the two agree all the way from the slow one."""
+        shift, stages = self.position - self.at, self.pipeline.stages
+        between = range(min(index, self.at), max(index, self.at) + 1)
+        agree = all(
+            0 <= each + shift < len(stages) and stages[each + shift].method == syntax.method(self.links[each])
+            for each in between
+        )
+        return stages[index + shift] if agree else None
+
+
+def slow_links(recording: Recording, cells: Cells) -> Iterator[SlowLink]:
+    """The slowest first."""
+    waited = sum(each.seconds for each in recording.pipelines)
+    stages = [
+        (pipeline, position, stage)
+        for pipeline in recording.pipelines
+        for position, stage in enumerate(pipeline.stages)
+        if not pipeline.is_keras and _wait_for(stage, pipeline) > _SHARE_OF_THE_WAIT * waited
+    ]
+    for pipeline, position, stage in sorted(stages, key=lambda each: -each[2].seconds):
+        for link in _calls_that_may_build(cells, stage):
+            before = links_before(cells, link)
+            methods = [each.method for each in pipeline.stages[position + 1 :]]
+            after = _links_after(cells, link, methods, pipeline.site)
+            found = SlowLink(pipeline, position, before + after, len(before) - 1)
+            # Of two like calls on one line, the stage's is the one with as many of them before it.
+            alike = [
+                each
+                for each in pipeline.stages[:position]
+                if (each.name, each.site) == (stage.name, stage.site)
+            ]
+            if sum(each in before[:-1] for each in _calls_that_may_build(cells, stage)) == len(alike):
+                yield found
+                break
+
+
+def _wait_for(stage: Stage, pipeline: Pipeline) -> float:
+    """Where TensorFlow does not tell the stages apart, any that runs a function may be the slow one."""
+    is_divided = any(each.seconds for each in pipeline.stages)
+    return stage.seconds if is_divided or not stage.function else pipeline.seconds
+
+
+def _calls_that_may_build(cells: Cells, stage: Stage) -> list[cst.Call]:
+    calls = [call for call in cells.at(stage.site, cst.Call) if syntax.method(call) == stage.method]
+    name = (stage.function or "").rpartition(".")[2]
+    named = [call for call in calls if call.args and _function_name(call.args[0].value) == name]
+    return named or calls
+
+
+def _function_name(node: cst.BaseExpression) -> str:
+    return "lambda" if isinstance(node, cst.Lambda) else syntax.last_name(node)
+
+
+def links_before(cells: Cells, dataset: cst.BaseExpression | None) -> list[cst.Call]:
+    """The calls that build a dataset, in their order, followed back through its names."""
+    if isinstance(dataset, cst.Call):
+        return [*links_before(cells, syntax.receiver(dataset)), dataset]
+    if not isinstance(dataset, cst.Name):
+        return []
+    binding = _binding_before(cells, dataset)
+    return links_before(cells, syntax.assigned_value(binding)) if binding else []
+
+
+def _binding_before(cells: Cells, name: cst.Name) -> cst.CSTNode | None:
+    for holder in cells.holders(name):
+        if isinstance(holder, cst.FunctionDef) and name.value in syntax.names(holder).local:
+            return None
+        if isinstance(holder, cst.BaseStatement):
+            block = cells.siblings(holder)
+            above = (
+                each for each in reversed(block[: block.index(holder)]) if name.value in syntax.binds(each)
+            )
+            if found := next(above, None):
+                return found
+    own = cells.order(name)
+    earlier = [each for each in cells.bindings(name.value, earlier_only=True) if cells.order(each) < own]
+    return earlier[-1] if earlier else None
+
+
+def _links_after(
+    cells: Cells, link: cst.Call, methods: Sequence[str], read_at: Site | None
+) -> list[cst.Call]:
+    """Where a named dataset branches, as for training and validation, the branch that fits `methods` best."""
+    branches = [[call, *_links_after(cells, call, methods[1:], read_at)] for call in _calls_on(cells, link)]
+
+    def fit(branch: list[cst.Call]) -> tuple[list[bool], bool]:
+        agreeing = [
+            mine == theirs
+            for mine, theirs in itertools.zip_longest(map(syntax.method, branch), [*methods, None])
+        ]
+        return agreeing, branch[-1] in cells.at(read_at, cst.Call)
+
+    return max(branches, key=fit, default=[])
+
+
+def _calls_on(cells: Cells, link: cst.Call) -> Iterator[cst.Call]:
+    """The methods of datasets that are called on what this call gives, at once or through its name."""
+    statement = cells.statement(link)
+    uses: list[cst.BaseExpression] = [link]
+    if syntax.assigned_value(statement) is link and len(names := syntax.binds(statement)) == 1:
+        block = cells.siblings(statement)
+        below = block[block.index(statement) + 1 :]
+        if not cells.function_around(statement):
+            later = (each for each in cells.mentioning(*names) if each.index > cells.cell_of(statement).index)
+            below += (each.find(cst.Module)[0] for each in later)
+        named = (each for line in below for each in syntax.find(line, cst.Name) if each.value in names)
+        uses = [each for each in named if _binding_before(cells, each) is statement]
+    for use in uses:
+        call = cells.parent(cells.parent(use) or use)
+        if (
+            isinstance(call, cst.Call)
+            and syntax.receiver(call) is use
+            and syntax.method(call) in DATASET_METHODS
+        ):
+            yield call
+
+
+def cache_caveat(held: float) -> str:
+    return f"The cache holds the prepared data in memory{f', about {size(held)}' if held else ''}."
+
+
+def is_serial_map(link: cst.Call) -> bool:
+    return syntax.method(link) == "map" and len(link.args) == 1
+
+
+def can_reorder(cells: Cells, links: Sequence[cst.Call]) -> bool:
+    """Whether nothing else can get hold of the datasets between these calls, which a new order changes."""
+    statements = list(dict.fromkeys(map(cells.statement, links)))
+    for one, following in itertools.pairwise(statements):
+        block, names = cells.siblings(one), syntax.binds(one)
+        if following not in block or (names != syntax.binds(following) and not cells.function_around(one)):
+            return False
+        if not names.isdisjoint(syntax.reads(*block[block.index(one) + 1 : block.index(following)])):
+            return False
+    return all(map(syntax.receiver, links))
+
+
+def can_rearrange(cells: Cells, links: Sequence[cst.Call]) -> bool:
+    """A new chain is built at the last call, so its source and functions must mean the same there."""
+    if can_reorder(cells, links):
+        return True
+    source, statements = syntax.receiver(links[0]), [*map(cells.statement, links)]
+    if source is None or may_vary(cells, source) or len({*map(cells.function_around, links)}) > 1:
+        return False
+    names = set(syntax.reads(source, *(each.value for link in links for each in link.args)))
+    latest = (each for name in names - syntax.binds(*statements) for each in cells.bindings(name)[-1:])
+    return all(cells.order(each) <= cells.order(statements[0]) for each in latest)
+
+
+def rearrange(draft: Draft, links: Sequence[cst.Call], order: Sequence[cst.Call]) -> None:
+    """In place where that is safe, and else in a new chain."""
+    (reorder if can_reorder(draft.cells, links) else _rebuild)(draft, links, order)
+
+
+def _rebuild(draft: Draft, links: Sequence[cst.Call], order: Sequence[cst.Call]) -> None:
+    """Builds the last of `links` anew from their source. Named datasets between stay as they are."""
+    source, first = syntax.receiver(links[0]), draft.cells.statement(links[0])
+    assert source is not None
+    name = syntax.dotted(source)
+    if not name or name in syntax.binds(*map(draft.cells.statement, links)):
+        name = draft.cells.fresh_name("examples")
+        draft.insert_before(first, syntax.statements(f"{name} = {syntax.operand(source)}"))
+        draft.replace(source, name)
+    draft.replace(links[-1], ".".join([name, *map(syntax.code, order)]))
+
+
+def detached(link: cst.Call) -> cst.Call:
+    """The call without the dataset that it is made on."""
+    return link.with_changes(func=cst.Name(syntax.method(link)), lpar=[], rpar=[])
+
+
+def reorder(draft: Draft, links: Sequence[cst.Call], order: Sequence[cst.Call]) -> None:
+    """Each of `links` gives way to one of `order`, which are detached. The last takes all that remain."""
+
+    def put(link: cst.Call, first: cst.Call, *others: cst.Call) -> None:
+        def changed(call: cst.Call) -> cst.BaseExpression:
+            placed = first.with_changes(func=call.func.with_changes(attr=first.func))
+            text = ".".join(map(syntax.code, (placed, *others)))
+            return syntax.expression(text).with_changes(lpar=call.lpar, rpar=call.rpar)
+
+        draft.change(link, changed)
+
+    for link, new in zip(links[:-1], order, strict=False):
+        put(link, new)
+    put(links[-1], *order[len(links) - 1 :])

@@ -1,0 +1,1 @@
+"""Rewrites of calls of Keras's methods."""

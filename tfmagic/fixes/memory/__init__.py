@@ -1,0 +1,1 @@
+"""Rewrites that stop memory from growing."""

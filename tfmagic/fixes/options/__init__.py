@@ -1,0 +1,1 @@
+"""Rewrites that change the training, and so are only ever offered."""

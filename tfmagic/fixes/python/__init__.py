@@ -1,0 +1,1 @@
+"""Rewrites that spare Python repeated work."""

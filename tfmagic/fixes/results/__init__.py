@@ -1,0 +1,1 @@
+"""Rewrites for code that means something else in a graph."""

@@ -1,0 +1,78 @@
+"""Takes a formatted string apart into its fixed texts and its values."""
+
+import ast
+import re
+import string
+
+import libcst as cst
+
+from tfmagic.fixes.editing import syntax
+from tfmagic.model.parsing import parse_quietly
+
+Piece = str | cst.BaseExpression
+_PERCENT_FIELD = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?[sdrfegi]")
+
+
+def pieces_of(node: cst.BaseExpression) -> list[Piece]:
+    """For an f-string, `.format`, `%`, `str(...)` and sums of those. Anything else is one piece."""
+    pieces = _pieces(parse_quietly(f"({syntax.code(node)})", "eval").body)
+    if pieces is None or all(isinstance(each, str) for each in pieces):
+        return [node]
+    return merged(
+        [each if isinstance(each, str) else syntax.expression(ast.unparse(each)) for each in pieces]
+    )
+
+
+def merged(pieces: list[Piece]) -> list[Piece]:
+    """With texts that follow each other joined into one."""
+    joined: list[Piece] = []
+    for piece in pieces:
+        if not isinstance(piece, str):
+            joined.append(piece)
+        elif joined and isinstance(joined[-1], str):
+            joined[-1] += piece
+        elif piece:
+            joined.append(piece)
+    return joined
+
+
+def _pieces(node: ast.expr) -> list[str | ast.expr] | None:
+    match node:
+        case ast.Constant(str(text)):
+            return [text]
+        case ast.FormattedValue(value) | ast.Call(ast.Name("str"), [value]):
+            return [value]
+        case ast.JoinedStr(parts):
+            return [piece for part in parts for piece in _pieces(part) or ()]
+        case ast.BinOp(ast.Constant(str(text)), ast.Mod(), right):
+            return _from_percent(text, right.elts if isinstance(right, ast.Tuple) else [right])
+        case ast.BinOp(left, ast.Add(), right):
+            first, second = _pieces(left), _pieces(right)
+            return None if first is None and second is None else [*(first or [left]), *(second or [right])]
+        case ast.Call(ast.Attribute(ast.Constant(str(text)), "format"), values, keywords):
+            return _from_format(text, values, {each.arg or "": each.value for each in keywords})
+    return None
+
+
+def _from_percent(text: str, values: list[ast.expr]) -> list[str | ast.expr] | None:
+    first, *texts = (each.replace("%%", "%") for each in _PERCENT_FIELD.split(text))
+    if len(texts) != len(values):
+        return None
+    pieces: list[str | ast.expr] = [first]
+    for value, after in zip(values, texts, strict=True):
+        pieces += [value, after]
+    return pieces
+
+
+def _from_format(
+    text: str, values: list[ast.expr], named: dict[str, ast.expr]
+) -> list[str | ast.expr] | None:
+    fields = named | {str(index): value for index, value in enumerate(values)}
+    pieces: list[str | ast.expr] = []
+    for index, (fixed, field, _, _) in enumerate(string.Formatter().parse(text)):
+        pieces.append(fixed)
+        if field is not None:
+            if (value := fields.get(field or str(index))) is None:
+                return None
+            pieces.append(value)
+    return pieces

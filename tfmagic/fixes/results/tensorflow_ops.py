@@ -1,0 +1,78 @@
+"""Computes with TensorFlow's ops where NumPy was asked for a value that a graph does not have yet."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from tfmagic.fixes.candidate import Candidate
+from tfmagic.fixes.editing import syntax
+from tfmagic.fixes.editing.cells import Cells, site_of
+from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing.functions import Definition, definition_at
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+
+_REDUCTIONS = {
+    "sum": "reduce_sum",
+    "mean": "reduce_mean",
+    "max": "reduce_max",
+    "min": "reduce_min",
+    "prod": "reduce_prod",
+    "std": "math.reduce_std",
+    "var": "math.reduce_variance",
+}
+_SAME_NAME = ("abs", "exp", "maximum", "minimum", "sign", "sqrt", "square", "tanh", "sin", "cos", "stack")
+_FUNCTIONS = {
+    **_REDUCTIONS,
+    **{name: name for name in _SAME_NAME},
+    "log": "math.log",
+    "clip": "clip_by_value",
+    "power": "pow",
+    "linalg.norm": "norm",
+}
+
+
+def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+    function = definition_at(cells, site_of(finding))
+    if function is None:
+        return
+    draft = Draft(cells)
+    for call in syntax.find(function.body, cst.Call):
+        name, owner = syntax.last_name(call.func), syntax.receiver(call)
+        package, _, member = cells.qualified(call.func).partition(".")
+        if package == "numpy" and member in _FUNCTIONS and _reads_data(call, function):
+            draft.replace(call.func, f"{draft.tf}.{_FUNCTIONS[member]}")
+        elif name in _REDUCTIONS and owner and _is_read(owner):
+            _reduce(draft, call, f"{draft.tf}.{_REDUCTIONS[name]}")
+        elif _is_read(call):
+            _drop_read(draft, call)
+    if not draft.is_empty:
+        yield draft.candidate(f"Use TensorFlow's ops in place of NumPy's in `{finding.function}`")
+
+
+def _is_read(node: cst.BaseExpression) -> bool:
+    return (
+        isinstance(node, cst.Call) and syntax.last_name(node.func) == "numpy" and bool(syntax.receiver(node))
+    )
+
+
+def _reads_data(call: cst.Call, function: Definition) -> bool:
+    """`np.sqrt(2)` works in a graph as it is."""
+    return not syntax.names(function).local.isdisjoint(syntax.reads(call))
+
+
+def _tensor_of(method_call: cst.Call) -> cst.BaseExpression:
+    return cst.ensure_type(method_call.func, cst.Attribute).value
+
+
+def _reduce(draft: Draft, call: cst.Call, op: str) -> None:
+    draft.change(call, lambda new: cst.Call(syntax.expression(op), [cst.Arg(_tensor_of(new)), *new.args]))
+
+
+def _drop_read(draft: Draft, read: cst.Call) -> None:
+    """No gradient flows through `.numpy()`, so none may flow through what takes its place."""
+    cells = draft.cells
+    is_result = any(isinstance(each, cst.Return) and each.value is read for each in cells.holders(read))
+    draft.change(read, _tensor_of)
+    if not is_result:
+        draft.wrap(read, f"{draft.tf}.stop_gradient(", ")")

@@ -1,0 +1,69 @@
+"""Replaces a `print` of tensors inside a graph with `tf.print`, which runs on every call."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from tfmagic.fixes.candidate import Candidate
+from tfmagic.fixes.editing import syntax
+from tfmagic.fixes.editing.cells import Cells
+from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.results.formatting import Piece, merged, pieces_of
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+
+_CAVEAT = "`tf.print` shortens long tensors, and has no number formats such as `:.2f`."
+
+
+def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+    draft = Draft(cells)
+    hazards = {each for facts in recording.functions for each in facts.hazards if each.kind == "print"}
+    if not any((each.site.line, each.site.file) == (finding.line, finding.file) for each in hazards):
+        return
+    calls = (call for each in hazards for call in cells.at(each.site, cst.Call))
+    for call in dict.fromkeys(calls):
+        if cells.qualified(call.func) in ("print", "tensorflow.print") and (
+            text := _as_tf_print(draft.tf, call)
+        ):
+            draft.replace(call, text)
+    if not draft.is_empty:
+        yield draft.candidate("Print with `tf.print`", caveat=_CAVEAT)
+
+
+def _as_tf_print(tf: str, call: cst.Call) -> str | None:
+    options = {name: syntax.code(value) for name, value in syntax.keywords(call).items() if name != "flush"}
+    if "file" in options:
+        options["output_stream"] = options.pop("file")
+    arguments = [pieces_of(each) for each in syntax.positional(call)]
+    if any(each.star for each in call.args) or (
+        "sep" in options and any(len(each) > 1 for each in arguments)
+    ):
+        return None
+    words = [_as_words(each) for each in arguments]
+    if None in words:
+        options["sep"] = '""'
+        pieces = merged([piece for each in arguments for piece in (" ", *each)][1:])
+    else:
+        pieces = [piece for each in words for piece in each or ()]
+    written = [_quoted(piece) if isinstance(piece, str) else syntax.code(piece) for piece in pieces]
+    return f"{tf}.print({', '.join([*written, *(f'{name}={value}' for name, value in options.items())])})"
+
+
+def _as_words(pieces: list[Piece]) -> list[Piece] | None:
+    """The pieces without the spaces that `tf.print` puts between them; None if one of those is not wanted."""
+    words: list[Piece] = []
+    for index, piece in enumerate(pieces):
+        before, after = " " * (index > 0), " " * (index < len(pieces) - 1)
+        if not isinstance(piece, str):
+            if index and not isinstance(pieces[index - 1], str):
+                return None
+            words.append(piece)
+        elif not (piece.startswith(before) and piece.endswith(after)):
+            return None
+        elif piece != " ":
+            words.append(piece.removeprefix(before).removesuffix(after))
+    return words
+
+
+def _quoted(text: str) -> str:
+    return repr(text) if '"' in text or "'" in text else f'"{repr(text)[1:-1]}"'

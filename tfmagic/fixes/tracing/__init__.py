@@ -1,0 +1,1 @@
+"""Rewrites that make fewer or smaller graphs."""

@@ -1,0 +1,43 @@
+"""An integer tensor, unlike a Python int, does not mix with floats. This finds where it would have to."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from tfmagic.fixes.editing.cells import Cells
+from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing.functions import uses_of
+
+_FLOAT_OPERATORS = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
+
+
+def uses_in_arithmetic(cells: Cells, scope: cst.CSTNode, name: str) -> Iterator[cst.BaseExpression]:
+    """The uses of an integer that probably meet a float: arithmetic that makes no index or count."""
+    for use in uses_of(cells, scope, name):
+        parent = cells.parent(use)
+        is_arithmetic = isinstance(parent, cst.AugAssign) or (
+            isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, _FLOAT_OPERATORS)
+        )
+        if is_arithmetic and not _is_counting(cells, use):
+            yield use
+
+
+def _is_counting(cells: Cells, use: cst.Name) -> bool:
+    statement = cells.statement(use)
+    for holder in cells.holders(use):
+        if holder is statement:
+            break
+        if isinstance(holder, cst.SubscriptElement):
+            return True
+        if isinstance(holder, cst.BinaryOperation) and isinstance(
+            holder.operator, cst.Modulo | cst.FloorDivide
+        ):
+            return True
+        if isinstance(holder, cst.Call) and cells.qualified(holder.func) in ("range", "tensorflow.range"):
+            return True
+    return False
+
+
+def cast_in_arithmetic(draft: Draft, scope: cst.CSTNode, name: str) -> None:
+    for use in uses_in_arithmetic(draft.cells, scope, name):
+        draft.wrap(use, f"{draft.tf}.cast(", f", {draft.tf}.float32)")

@@ -1,0 +1,131 @@
+"""Makes a `tf.function` once, outside the loop or function. What it took from there becomes an argument."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from tfmagic.fixes.candidate import Candidate
+from tfmagic.fixes.claim import FEWER_TRACES
+from tfmagic.fixes.editing import syntax
+from tfmagic.fixes.editing.cells import Cells, site_of
+from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing.functions import (
+    Definition,
+    definition_of,
+    own_function,
+    uses_of,
+    wrapped_by,
+    wrapping_calls,
+)
+from tfmagic.fixes.editing.hoisting import Destination, destinations
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
+
+CLAIM = FEWER_TRACES
+
+
+def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+    facts = own_function(finding, recording)
+    if facts is None:
+        return
+    definition, title = definition_of(cells, facts), f"Create the `tf.function` of `{facts.name}` only once"
+    calls = wrapping_calls(cells, definition) if definition else []
+    calls = calls or [call for call in cells.at(site_of(finding), cst.Call) if wrapped_by(cells, call)]
+    if isinstance(definition, cst.FunctionDef) and not calls:
+        for destination in destinations(cells, definition):
+            if draft := _moved(cells, definition, destination, [definition], definition.name.value):
+                yield draft.candidate(title)
+    for call in calls[:1]:
+        for destination in destinations(cells, call):
+            if draft := _hoisted_call(cells, call, definition, destination):
+                yield draft.candidate(title)
+
+
+def _hoisted_call(
+    cells: Cells, call: cst.Call, definition: Definition | None, destination: Destination
+) -> Draft | None:
+    """For `tf.function(f)`, whether it is given a name or called on the spot."""
+    statement, target = cells.statement(call), wrapped_by(cells, call)
+    is_assigned = syntax.assigned_value(statement) is call and len(syntax.binds(statement)) == 1
+    wanted = f"{syntax.last_name(target or call).strip('_') or 'step'}_graph"
+    name = min(syntax.binds(statement)) if is_assigned else cells.fresh_name(wanted)
+    if destination.changing.isdisjoint(syntax.reads(call)):
+        if is_assigned and not destination.leaves_function:
+            draft = Draft(cells)
+            draft.remove(statement)
+            draft.insert_before(destination.before, [statement])
+            return draft
+        draft, name = Draft(cells), cells.fresh_name(wanted)
+        draft.replace(call, name)
+        draft.insert_before(destination.before, syntax.statements(f"{name} = {syntax.code(call)}"))
+        return draft
+    function = _as_decorated(call, target, definition, name)
+    if function is None:
+        return None
+    old: list[cst.CSTNode] = [statement if is_assigned else call]
+    if (
+        isinstance(definition, cst.FunctionDef)
+        and isinstance(target, cst.Name)
+        and destination.leaves_function
+    ):
+        old.append(definition)
+    return _moved(cells, function, destination, old, name)
+
+
+def _as_decorated(
+    call: cst.Call, target: cst.BaseExpression | None, definition: Definition | None, name: str
+) -> cst.FunctionDef | None:
+    """The same function, written with `def` and a decorator."""
+    options = call.func if isinstance(call.func, cst.Call) else call.with_changes(args=call.args[1:])
+    decorator = cst.Decorator(options if options.args else options.func)
+    if isinstance(target, cst.Lambda):
+        text = f"def {name}({syntax.code(target.params)}):\n    return {syntax.code(target.body)}"
+    elif isinstance(definition, cst.FunctionDef) and isinstance(target, cst.Name):
+        return definition.with_changes(name=cst.Name(name), decorators=[decorator, *definition.decorators])
+    elif target is not None:
+        text = f"def {name}(*args, **kwargs):\n    return {syntax.operand(target)}(*args, **kwargs)"
+    else:
+        return None
+    return cst.ensure_type(syntax.statements(text)[0], cst.FunctionDef).with_changes(decorators=[decorator])
+
+
+def _moved(
+    cells: Cells, function: cst.FunctionDef, destination: Destination, old: list[cst.CSTNode], name: str
+) -> Draft | None:
+    """`old` is what made the function until now: statements, or the one expression that stood for it."""
+    captured = [each for each in syntax.reads(function) if each in destination.changing and each != name]
+    scope = next(iter(cells.around(old[0], cst.FunctionDef)), cells.cell_of(old[0]).module)
+    inside_old = {node for each in old for node in syntax.walk(each)}
+    uses = (
+        [old[0]]
+        if isinstance(old[0], cst.Call)
+        else [each for each in uses_of(cells, scope, name) if each not in inside_old]
+    )
+    callers = [call for use in uses if isinstance(call := cells.parent(use), cst.Call) and call.func is use]
+    if syntax.find(function, cst.Nonlocal) or (
+        captured and (len(callers) < len(uses) or "input_signature" in syntax.code(function))
+    ):
+        return None
+    draft, before = Draft(cells), destination.before
+    is_method = "self" in captured and isinstance(before, cst.ClassDef)
+    if destination.leaves_function and (
+        cells.is_taken(name)
+        or (is_method and re.search(rf"(\.|\n\s{{1,4}}def ){name}\b", syntax.code(before)))
+    ):
+        name = cells.fresh_name(f"{name}_graph")
+    if is_method:
+        captured.remove("self")
+        before = cells.around(old[0], cst.FunctionDef)[-1]
+    for use in uses:
+        draft.replace(cst.ensure_type(use, cst.BaseExpression), f"self.{name}" if is_method else name)  # type: ignore[type-abstract]
+    extra = [cst.Arg(cst.Name(each)) for each in captured]
+    for call in callers if extra else ():
+        draft.change(call, lambda updated: updated.with_changes(args=[*extra, *updated.args]))
+    for statement in old:
+        if isinstance(statement, cst.BaseStatement):
+            draft.remove(statement)
+    added = [cst.Param(cst.Name(each)) for each in ["self"] * is_method + captured]
+    parameters = function.params.with_changes(params=[*added, *function.params.params])
+    draft.insert_before(before, [function.with_changes(name=cst.Name(name), params=parameters)])
+    return draft

@@ -1,0 +1,99 @@
+"""Declares the shapes that were seen, with None for each dimension that varied."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from tfmagic.fixes.candidate import Candidate
+from tfmagic.fixes.claim import Claim
+from tfmagic.fixes.editing.cells import Cells, site_of
+from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing.functions import Definition, definition_of, own_function, set_option, wrappers_of
+from tfmagic.fixes.tracing.arguments import parts_of
+from tfmagic.fixes.tracing.open_shapes import read_shapes_at_run_time
+from tfmagic.fixes.tracing.python_numbers import as_tensors, dtype_choices
+from tfmagic.model.finding import Finding
+from tfmagic.model.recording import ArgumentType, FunctionFacts, Recording
+
+CLAIM = Claim("step", frozenset({"steady values", "seen shapes"}))
+_SPECS = {"tensor": "TensorSpec", "ragged": "RaggedTensorSpec", "sparse": "SparseTensorSpec"}
+_CAVEAT = "The signature fixes the dtypes, and the dimensions that did not vary in this run."
+
+
+def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+    facts = own_function(finding, recording)
+    if facts is None:
+        return
+    choices = dtype_choices(cells, facts, finding.argument)
+    # For a Python number alone, this is for calls that cannot be edited, such as `step(*batch)`.
+    if finding.code == "python-argument" and (
+        not choices or as_tensors(Draft(cells), facts, site_of(finding), choices[0])
+    ):
+        return
+    for dtypes in choices or [{}]:
+        yield from _with_signature(cells, _with_scalars(facts, dtypes))
+
+
+def _with_scalars(facts: FunctionFacts, dtypes: dict[str, str]) -> FunctionFacts:
+    """Under a signature, TensorFlow itself turns a Python number into a tensor."""
+    arguments = (
+        ArgumentType(each.path, "tensor", dtypes[each.path] or "string", ())
+        if each.kind == "python" and each.path in dtypes
+        else each
+        for each in facts.arguments
+    )
+    return dataclasses.replace(facts, arguments=tuple(arguments))
+
+
+def _with_signature(cells: Cells, facts: FunctionFacts) -> Iterator[Candidate]:
+    definition = definition_of(cells, facts)
+    wrappers = wrappers_of(cells, definition, facts.call_site)
+    for reads_shapes in (False, True) if wrappers else ():
+        draft = Draft(cells)
+        specs = [_spec(draft.tf, facts, each) for each in _declared(facts, definition)]
+        if not specs or None in specs:
+            return
+        if reads_shapes:
+            read_shapes_at_run_time(draft, definition)
+        for wrapper in wrappers:
+            set_option(draft, wrapper, "input_signature", f"[{', '.join(map(str, specs))}]")
+        title = f"Give `{facts.name}` an `input_signature`" + ", and use `tf.shape`" * reads_shapes
+        yield draft.candidate(title, caveat=_CAVEAT)
+
+
+def _declared(facts: FunctionFacts, definition: Definition | None) -> list[ArgumentType]:
+    """A signature may leave out the last parameters if they have defaults."""
+    arguments = [each for each in facts.arguments if each.path.isidentifier() and each.path != "self"]
+    optional = {each.name.value for each in definition.params.params if each.default} if definition else set()
+    while arguments and arguments[-1].kind == "python" and arguments[-1].path in optional:
+        arguments.pop()
+    return arguments
+
+
+def _spec(tf: str, facts: FunctionFacts, argument: ArgumentType) -> str | None:
+    """None for what a signature cannot describe."""
+    if argument.kind == "container":
+        return _container_spec(tf, facts, argument)
+    if argument.kind not in _SPECS or not argument.type_name:
+        return None
+    shape, more = argument.shape, ""
+    if argument.kind == "ragged":
+        if shape is None:
+            return None
+        # The fixed dimensions at the end, such as an embedding's, are not ragged.
+        rank = max((axis for axis, size in enumerate(shape) if size is None), default=1) or 1
+        more = f", ragged_rank={rank}" if rank != len(shape) - 1 else ""
+    return f"{tf}.{_SPECS[argument.kind]}({shape}, {tf}.{argument.type_name}{more})"
+
+
+def _container_spec(tf: str, facts: FunctionFacts, container: ArgumentType) -> str | None:
+    specs = {step: _spec(tf, facts, part) for step, part in parts_of(facts, container.path).items()}
+    if not specs or None in specs.values():
+        return None
+    items = ", ".join(map(str, specs.values()))
+    if container.type_name == "dict":
+        return f"{{{', '.join(f'{step[1:-1]}: {spec}' for step, spec in specs.items())}}}"
+    if container.type_name == "list":
+        return f"[{items}]"
+    if container.type_name == "tuple":
+        return f"({items}{',' * (len(specs) == 1)})"
+    return f"{container.type_name}({items})"

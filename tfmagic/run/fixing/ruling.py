@@ -1,0 +1,36 @@
+"""What one check of a rewrite came to."""
+
+from typing import Literal, NamedTuple
+
+from tfmagic.model.recording import Failure
+from tfmagic.model.wording import shorten
+
+
+class Ruling(NamedTuple):
+    status: Literal["holds", "unknown", "fails"]
+    sentences: tuple[str, ...]
+    about: Literal["", "numbers", "files", "the unseen rest"] = ""
+    """What stands in the way. Numbers can also differ by rounding or chance."""
+
+
+def holds(*sentences: str) -> Ruling:
+    return Ruling("holds", sentences)
+
+
+def unknown(sentence: str) -> Ruling:
+    return Ruling("unknown", (sentence,))
+
+
+def partly_seen(sentence: str) -> Ruling:
+    return Ruling("unknown", (sentence,), "the unseen rest")
+
+
+def fails(sentence: str) -> Ruling:
+    return Ruling("fails", (sentence,))
+
+
+def raises(failure: Failure) -> Ruling:
+    # An error from tracing comes wrapped in AutoGraph's traceback, with the cause on its last line.
+    causes = (line.partition("Error: ")[2].strip() for line in reversed(failure.message.splitlines()))
+    message = next(filter(None, causes), " ".join(failure.message.split()))
+    return fails(f"It raises {failure.type_name}: {shorten(message, 160)}")

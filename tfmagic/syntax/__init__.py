@@ -1,0 +1,1 @@
+"""Parsing, IPython's own lines, and the analysis of names."""
