@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import tfmagic
 from tests.support.replay import keep_evidence
 
 pytestmark = pytest.mark.every_stack
@@ -24,6 +25,10 @@ LOOPS = {
     "copying to grow": ("all = rows\nfor _ in range(600):\n    all = tf.concat([all, rows[:1]], 0)", "join"),
     "a recurrence": ("state = 0.0\nfor item in table:\n    state = tf.tanh(state + item)", None),
     "updates of a variable": ("for item in table:\n    weight.assign_sub(weight * item)", None),
+    "an update after many ops": (
+        "for item in table:\n    weight.assign_sub(" + "tf.sin(" * 58 + "item" + ")" * 59,
+        None,
+    ),
     "rows for a graph": ("double = tf.function(lambda x: 2 * x)\nfor row in table:\n    double(row)", None),
     "no elements": ("for _ in range(600):\n    tf.reduce_sum(rows)", None),
 }
@@ -82,6 +87,14 @@ def test_a_tape_under_which_python_reads_move_after_move(recording_of, moves, is
     """)
 
     assert (real.eager.episode_tape is not None) == is_an_episode
+
+
+def test_a_failure_of_an_instrument_reaches_the_verdict(notebook, monkeypatch):
+    monkeypatch.setattr("tfmagic.probe.loops.tapes.TapeHooks._begin", lambda _: 1 / 0)
+
+    notebook.run(f"%%tfprofile -q\n{DATA}\nfor n in range(3):\n    if n:{STEP}")
+
+    assert tfmagic.last_report().verdict.startswith("A part of tfmagic failed")
 
 
 def test_a_layer_of_the_users_own_does_not_hide_its_model(recording_of):

@@ -100,7 +100,7 @@ def under_an_if(setup, cell):
 
 
 def inside_main(setup, cell):
-    shared = sorted(_names(cell, context=ast.Store) & _top_level_names(setup))
+    shared = sorted(_names(cell, context=(ast.Store, ast.Del)) & _top_level_names(setup))
     lines = [f"global {', '.join(shared)}"] * bool(shared) + [ast.unparse(cell)]
     cell.body = ast.parse("def main():\n" + textwrap.indent("\n".join(lines), "    ") + "\nmain()").body
 
@@ -110,7 +110,7 @@ def _extract(setup, cell, definition, name):
     loop = _innermost_loop(cell)
     lines = loop.body if loop else cell.body[-1:]
     nodes = {node for line in lines for node in ast.walk(line)}
-    if any(isinstance(node, (ast.Break, ast.Continue, *_DEFINITIONS)) for node in nodes):
+    if any(isinstance(node, (ast.Break, ast.Continue, ast.Delete, *_DEFINITIONS)) for node in nodes):
         return
     stored = _names(*lines, context=ast.Store)
     outside = _top_level_names(cell, without=nodes)

@@ -9,6 +9,7 @@ from tfmagic.model.runs import Run
 from tfmagic.model.wording import counted, duration, ratio
 from tfmagic.rules.catalogue import all_rules
 from tfmagic.rules.clean_bill import clean_bill, largest_cost
+from tfmagic.rules.engine.costs import keeps_tracing, left_ops_eager
 from tfmagic.rules.ranking import diagnose
 
 _WORTH_AN_ACCOUNT_SECONDS, _WORTH_AN_INTERRUPT_SECONDS = 0.5, 60.0
@@ -48,11 +49,18 @@ def verdict(evidence: Evidence, findings: Sequence[Finding]) -> str:
     elif any(each.code == "running-eagerly" for each in findings):
         sentence = "the steps run without a graph, which costs time (see the note): " + _figures(evidence)
     else:
-        is_compared = any(comparison.speedup for comparison in evidence.comparisons)
-        sentence = clean_bill(evidence.real, _figures(evidence), is_compared=is_compared)
+        sentence = clean_bill(evidence.real, _figures(evidence), is_compared=_is_compared(evidence))
     if run.stopped and not evidence.real.failure:
         sentence += f"; the run ended early because {run.stopped}"
     return f"{sentence[0].upper()}{sentence[1:]}.{_whole_job(evidence, lead)}"
+
+
+def _is_compared(evidence: Evidence) -> bool:
+    graph = evidence.rehearsal("graph") if evidence.real.run.mode == "eager" else None
+    is_timed = any(comparison.speedup for comparison in evidence.comparisons)
+    return is_timed and not (
+        graph and (graph.failure or keeps_tracing(graph) or left_ops_eager(evidence.real, graph))
+    )
 
 
 def _has_gaps(evidence: Evidence) -> bool:

@@ -49,7 +49,8 @@ def loop_of(ops: Sequence[SeenOp]) -> EagerLoop | None:
     if 2 * len(repeated) < len(ops) or any(_ONE_AT_A_TIME_ONLY.fullmatch(op.type) for op in repeated):
         return None
     body = [op for op in repeated if not op.drives_the_map]
-    idiom = _idiom(body, is_mapped=mapped_at is not None)
+    # Of a long pass, some ops are seen only once, and may be those that tie it to the next.
+    idiom = _idiom(body if mapped_at else ops, is_mapped=mapped_at is not None)
     if idiom == "join":
         joins = frozenset(op.site for op in body if op.type == "ConcatV2")
         return EagerLoop(idiom, joins, frozenset({"ConcatV2"}), 1.0)

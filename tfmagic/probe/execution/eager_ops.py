@@ -141,8 +141,8 @@ class EagerOpHooks(Instrument):
             self._sync_count += 1
             if ledger.taped_reads is not None:
                 # Through `.numpy()`, or through `float()` and its kin.
-                reader = sys._getframe(1 if original.__name__ == "numpy" else 2)
-                ledger.taped_reads += is_user_file(reader.f_code.co_filename)
+                reader = sys._getframe(1) if original.__name__ == "numpy" else sys._getframe(1).f_back
+                ledger.taped_reads += reader is not None and is_user_file(reader.f_code.co_filename)
             if seconds > _SLOW_READ_SECONDS or not self._sync_count % _LONGEST_GAP_BETWEEN_SAMPLES:
                 state.faults.attempt("the lines that read tensors", self._locate_read, start, seconds)
             else:

@@ -67,6 +67,10 @@ class StepInputs(Instrument):
         self._calls: collections.Counter[StepLog] = collections.Counter()
         self._parameters: dict[StepLog, dict[str, _Parameter]] = collections.defaultdict(dict)
 
+    def reset(self, paused_seconds: float) -> None:
+        self._calls.clear()
+        self._parameters.clear()
+
     def saw_call(self, steps: StepLog, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._calls[steps] += 1
         if self._calls[steps] > _COMPARED_CALLS:

@@ -41,7 +41,9 @@ def _in_graphs(real: Recording) -> Iterator[Finding]:
     for graph in real.graphs:
         loops: dict[Site, list[OpCost]] = collections.defaultdict(list)
         # The profiler stops recording ops that prove cheap, so much of a loop shows only as a gap.
-        scores = {op.role: op.loop for op in graph.ops if op.loop and op.role in ("loss", "metrics")}
+        scores: dict[str, Site] = {
+            op.role: op.loop for op in graph.ops if op.loop and op.role in ("loss", "metrics")
+        }
         for op in graph.ops:
             if loop := op.loop or (scores.get(op.role) if op.type == BETWEEN_OPS else None):
                 loops[loop].append(op)
@@ -51,13 +53,14 @@ def _in_graphs(real: Recording) -> Iterator[Finding]:
             lost = seconds - sum(op.seconds for op in ops if is_matrix_op(op.type))
             if lost >= 0.5 * seconds:
                 name = site.function or graph.function
+                written = "a `for` loop" if site.source.startswith("for ") else "`tf.map_fn`"
                 yield RULE.cost(
                     site,
                     lost,
-                    cause=f"a loop in `{name}` works through the batch row by row",
+                    cause=f"{written} in `{name}` works through the batch row by row",
                     message=(
-                        "`tf.map_fn` and a `for` over `tf.range` start their ops again for each row, and so "
-                        f"does the gradient. That took {seconds / graph.seconds:.0%} of the time in "
+                        "A loop inside the graph starts its ops again for each row, and so does "
+                        f"its gradient. That took {seconds / graph.seconds:.0%} of the time in "
                         f"`{graph.function}`."
                     ),
                     advice=(

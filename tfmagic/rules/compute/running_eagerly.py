@@ -7,7 +7,7 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 from tfmagic.model.wording import duration, ratio
-from tfmagic.rules.engine.costs import seconds_starting_ops
+from tfmagic.rules.engine.costs import keeps_tracing, left_ops_eager, seconds_starting_ops
 from tfmagic.rules.engine.hazards import FROZEN, SIDE_EFFECTS, missed_hazards
 from tfmagic.rules.engine.overlap import exposed
 from tfmagic.rules.engine.rule import Rule
@@ -65,11 +65,20 @@ def _obstacle(evidence: Evidence) -> str | None:
     graph, comparison = evidence.rehearsal("graph"), evidence.comparison("graph")
     if graph is None:
         return None
+    if (
+        graph.failure
+        and graph.failure.site
+        and graph.failure.site.function is None
+        and evidence.real.eager.hot_functions
+    ):
+        return f"As a graph it raises {graph.failure.type_name}, so mend that first: {graph.failure.message}"
     if graph.failure:
         where = f" at `{graph.failure.site.source}`" if graph.failure.site else ""
         return f"As a graph it raises {graph.failure.type_name}{where}: move that line out of the function."
     for _, hazard in missed_hazards(graph, *FROZEN, *SIDE_EFFECTS):
         return f"In a graph, `{hazard.site.source}` would run only once: move it out of the function first."
+    if keeps_tracing(graph):
+        return "Give it tensors of one shape, and no Python numbers: as it is, each call builds a new graph."
     if comparison and comparison.agreement.status == "differ":
         return f"But its results change as a graph. {comparison.agreement.detail}"
     return None
@@ -95,7 +104,8 @@ def _episode(real: Recording, tape: Site) -> Finding:
 def check(evidence: Evidence) -> Iterator[Finding]:
     real, run, reason = evidence.real, evidence.real.run, _reason(evidence)
     graph, comparison = evidence.rehearsal("graph"), evidence.comparison("graph")
-    graph_step = graph.run.steady_step_seconds if graph and comparison and comparison.speedup else None
+    is_timed = graph and comparison and comparison.speedup and not (graph.failure or keeps_tracing(graph))
+    graph_step = graph.run.steady_step_seconds if graph and is_timed else None
     is_switch, obstacle = real.step_kind != "loop", _obstacle(evidence)
     if run.mode != "eager" or run.steady_step_seconds is None:
         return
@@ -106,28 +116,33 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         return
     function, site, why, advice = reason
     cause, message = why, f"Every op is started from Python, one at a time, because {why}."
-    lost = None
-    if graph and graph_step and comparison and comparison.speedup:
-        if comparison.faster != "graph" or comparison.speedup < _SMALLEST_SPEEDUP:
-            return
+    is_partial = bool(graph and graph_step and graph.functions and left_ops_eager(real, graph))
+    advice += " The step's other TensorFlow ops belong in a `tf.function` too." * is_partial
+    lost, speedup = None, comparison.speedup if comparison and comparison.faster == "graph" else None
+    if graph and graph_step and speedup and speedup >= _SMALLEST_SPEEDUP:
         seconds = (run.steady_step_seconds - graph_step) * (run.steps - 1)
         tracing = max(0.0, (graph.run.first_step_seconds or 0) - (run.first_step_seconds or 0))
         lost = seconds - tracing if seconds > tracing else None
         message += (
             f" As a graph, a step took {duration(graph_step)} in place of "
-            f"{duration(run.steady_step_seconds)}: {ratio(comparison.speedup)} as fast."
+            f"{duration(run.steady_step_seconds)}: {ratio(speedup)} as fast."
         )
         if not lost:
-            cause = f"a step is {ratio(comparison.speedup)} as slow as it could be, because {why}"
+            cause = f"a step is {ratio(speedup)} as slow as it could be, because {why}"
         # In a short trial, tracing eats a gain that the whole job would keep.
-        is_sure = not obstacle and bool(is_switch or lost or comparison.speedup >= _LARGE_SPEEDUP)
+        is_sure = not obstacle and bool(is_switch or lost or speedup >= _LARGE_SPEEDUP)
+    elif graph_step and not is_partial:
+        return
     elif real.eager.on_replicas:
         seconds, is_sure = run.steady_split.total, not obstacle
         message += " A MirroredStrategy also starts a thread for each replica in each such step."
     elif run.steady_split.python >= 0.5 * run.steady_split.total:
         # One line that fails in a graph does not make the cost of all the others unavoidable.
         starting = exposed(real, seconds_starting_ops(real), real.step_site)
-        can_be_split = bool(graph and graph.failure) and starting >= 0.5 * run.steady_split.total
+        can_be_split = (
+            bool(graph and (graph.failure or (is_partial and not obstacle)))
+            and starting >= 0.5 * run.steady_split.total
+        )
         seconds, is_sure = run.steady_split.python, can_be_split or (is_switch and not obstacle)
         if can_be_split:
             cause = f"most of the time goes into starting ops one at a time, because {why}"
@@ -174,9 +189,9 @@ RULE = Rule(
     limits=(
         "Ops written directly in the loop are rehearsed only if they are a training step, with a gradient "
         "tape, or a call of a Keras model. It is a note where the graph would change the results, or gain "
-        "under 5× and not repay its tracing. Where a line fails in a graph, it warns only if starting ops "
-        "takes half of the steps. It gives no figure for the gain under a MirroredStrategy with no "
-        "rehearsal, or for a tape around a whole episode."
+        "under 5× and not repay its tracing. Where a line fails in a graph, or stays out of it, it warns "
+        "only if starting ops takes half of the steps. It gives no figure for the gain then, nor under a "
+        "MirroredStrategy with no rehearsal, nor for a tape around a whole episode."
     ),
     explains=("host-sync", "small-batches"),
     about_the_run=True,

@@ -7,7 +7,7 @@ from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 
 MODEL_LIBRARIES = ("tensorflow", "keras", "tf_keras")
-_MANY_OPS = 5_000
+_MANY_OPS, _FEW_OPS_LEFT = 5_000, 0.2
 _UPDATES = re.compile("Grad$|AssignSubVariableOp|Resource(Sparse)?Apply|ResourceScatter")
 
 
@@ -26,6 +26,19 @@ def seconds_starting_ops(real: Recording) -> float:
     lines = (each for each in real.lines if each.repeated and each.library in MODEL_LIBRARIES)
     split = real.run.split
     return sum(each.seconds for each in lines if not each.within) - split.execute - split.sync
+
+
+def keeps_tracing(graph: Recording) -> bool:
+    """Of a rehearsal as a graph, which then has timed its tracing."""
+    return any(
+        facts.origin == "user" and 2 * facts.stats.traces > facts.stats.calls > 4 for facts in graph.functions
+    )
+
+
+def left_ops_eager(real: Recording, graph: Recording) -> bool:
+    """Whether the rehearsal as a graph took in only a part of each step, and of the gain."""
+    before, after = (run.eager.ops_in_steps / max(1, run.run.steps) for run in (real, graph))
+    return after >= _FEW_OPS_LEFT * before > 0
 
 
 def reads_files(real: Recording) -> bool:

@@ -170,7 +170,7 @@ RULE = Rule(
         "It warns only where the line holds up each step, or goes through data one item at a time. Unless "
         "the call has a known cure, such lines have to take half of the run. An eager loop over the elements "
         "of a tensor is known by its ops, from the 400th on, and is told the op that replaces it; that "
-        "excludes asynchronous eager mode, and passes of more than 48 ops."
+        "excludes asynchronous eager mode, and passes of more than about 60 ops."
     ),
     about_the_run=True,
 )
