@@ -14,7 +14,8 @@ class Node:
     kind: str
     """"cell"; "line" and the library "call" that it waits in; a tf "function" or a "keras" call, with its
     "phase"s and each "callback"; "input" and its "stage"s; "execute", with each "layer" or other "part", its
-    "direction"s and "op" types; "trace", "optimize", "compile", "python", "gc", "stall"; "tfmagic"; "other".
+    "direction"s and "op" types; "trace", "optimize", "compile", "python", "sync", "gc", "stall"; "tfmagic";
+    "other".
     """
     name: str
     seconds: float

@@ -19,7 +19,8 @@ from tfmagic.probe.state import ProbeState
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSES_PER_RUN = 0.004, 0.04, 200
 # A thread gets the GIL at once only where its holder lets go, as in any TensorFlow call, and else after the
 # switch interval. With Python's 5 ms, the lines between such calls would never be seen.
-_SWITCH_SECONDS = 0.0002
+_SWITCH_SECONDS = 200 * 1e-6
+_true_interval = sys.getswitchinterval
 # A sample in a graph, or in Keras between two steps, adds nothing to the clocks around those. The pauses
 # lengthen while nine samples in ten are such.
 _SLOWER_AFTER_A_DULL_ONE, _QUICKER_AFTER_A_TELLING_ONE, _SLOWEST = 1.35, 12.0, 16.0
@@ -67,7 +68,8 @@ class Sampler:
 
     def start(self, patches: Patches) -> None:
         self.samples, stopped = Samples(), _thread.allocate_lock()
-        self._usual_switch = self._switch_seconds = sys.getswitchinterval()
+        self._usual_switch = self._switch_seconds = _true_interval()
+        patches.wrap(sys, "getswitchinterval", self._users_interval)
         stopped.acquire()
         patches.on_undo(self._stop, stopped)
         # Not a `threading.Thread`, which the user's code would find among its own.
@@ -87,12 +89,16 @@ class Sampler:
             self._switching.release()
         self._set_switch(self._usual_switch)
 
+    def _users_interval(self, original: Callable[[], float]) -> Callable[[], float]:
+        """Code that saves the interval and restores it must not end up with ours."""
+        return lambda: self._usual_switch if (seconds := original()) == _SWITCH_SECONDS else seconds
+
     def _set_switch(self, seconds: float) -> None:
         """Leaves alone an interval that the user's code has set."""
-        if sys.getswitchinterval() == self._switch_seconds:
+        if _true_interval() == self._switch_seconds:
             # Python keeps whole microseconds, and rounds down.
             sys.setswitchinterval(seconds + 1e-7)
-            self._switch_seconds = sys.getswitchinterval()
+            self._switch_seconds = _true_interval()
 
     def _run(self, stopped: _thread.LockType, samples: Samples) -> None:
         last, busy_threads, slower = self._counted_seconds(), 0, 1.0

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from tfmagic.errors import BudgetExceeded
 from tfmagic.model.functions import Compile, FunctionStats, Trace
+from tfmagic.model.masking import masked
 from tfmagic.model.site import Site
 from tfmagic.model.wording import counted, times
 from tfmagic.probe.core.supervisor import Supervisor
@@ -75,7 +76,7 @@ class BudgetKeeper(Supervisor):
             return
         self._count(lambda: None)
         if self._first_complaint:
-            raise BudgetExceeded(self._first_complaint)
+            raise BudgetExceeded(masked(self._first_complaint))
         # Passing in silence would claim that everything had been counted.
         if faults := self._recorder.state.faults.notices():
             warnings.warn(f"The budget may have missed something. {faults[0]}", RuntimeWarning, stacklevel=3)
@@ -83,7 +84,7 @@ class BudgetKeeper(Supervisor):
     def after_preparing(self) -> None:
         __tracebackhide__ = True
         if complaint := self._count(self._recorder.state.locator.here):
-            raise BudgetExceeded(complaint)
+            raise BudgetExceeded(masked(complaint))
 
     def _count(self, calling_line: Callable[[], Site | None]) -> str | None:
         """Books all that is new since the last count. Returns the complaint, if it went over a limit."""
