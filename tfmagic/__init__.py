@@ -32,7 +32,8 @@ def load_ipython_extension(shell: Any) -> None:
     from tfmagic.magics import TFMagics
 
     unload_ipython_extension(shell)
-    shell.register_magics(TFMagics(shell))
+    shell.register_magics(magics := TFMagics(shell))
+    magics.tell_of_a_kill()
 
 
 def unload_ipython_extension(shell: Any) -> None:

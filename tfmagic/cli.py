@@ -19,6 +19,7 @@ from tfmagic.model.report import Report
 from tfmagic.model.wording import counted
 from tfmagic.run.finding_codes import known_codes
 from tfmagic.run.options import Options
+from tfmagic.run.watching.last_sign import recover
 from tfmagic.run.watching.live import LiveFeed
 from tfmagic.views.output import write_text
 from tfmagic.views.text import render_text
@@ -39,6 +40,8 @@ class _Refusal(Exception):
 def main(words: Sequence[str] | None = None) -> int:
     flags, console = arguments.parse(sys.argv[1:] if words is None else words), Console()
     try:
+        if not flags.quiet and (killed := recover()):
+            console.say(render_text(killed) + "\n")
         with _about("--merge" if flags.merge else flags.file):
             given = merge(flags.merge) if flags.merge else read_input(flags.file)
         if not isinstance(given, Script):

@@ -20,8 +20,10 @@ from tfmagic.ipython import hooks
 from tfmagic.ipython.errors import raise_as_the_cells_own
 from tfmagic.ipython.flags import FLAGS_OF, WATCH_ACTIONS, with_flags
 from tfmagic.model.report import Report
+from tfmagic.probe.core.faults import Faults
 from tfmagic.probe.core.patches import Patches
 from tfmagic.run.options import Options
+from tfmagic.run.watching.last_sign import recover
 
 if TYPE_CHECKING:
     from tfmagic.ipython.watcher import Watcher
@@ -126,6 +128,7 @@ class TFMagics(Magics):  # type: ignore[misc]
     def tfdevices(self, line: str) -> None:
         """Show what hardware is attached, what TensorFlow can use, and what to do about the difference."""
         from tfmagic.probe.devices import survey
+        from tfmagic.probe.memory.holdings import at_present
         from tfmagic.run.rehearsal.silence import mute_descriptors
         from tfmagic.views.presenter import show_devices
 
@@ -138,7 +141,7 @@ class TFMagics(Magics):  # type: ignore[misc]
             state = survey()
         finally:
             muted.undo()
-        show_devices(self.shell, state)
+        show_devices(self.shell, state, Faults().attempt("memory", at_present))
 
     async def run_awaiting(self, name: str, line: str, cell: str) -> Report | None:
         """Internal: stands in for a cell magic whose cell has a top-level await."""
@@ -146,6 +149,13 @@ class TFMagics(Magics):  # type: ignore[misc]
         with self._session(name, flags, cell, can_await=True) as session:
             await session.run_async()
         return latest.last_report() if flags.output else None
+
+    def tell_of_a_kill(self) -> None:
+        if report := recover():
+            from tfmagic.views.presenter import Presenter
+
+            latest.remember(report)
+            Presenter(self.shell, static=True, embed_plotly=False).finish(report)
 
     def unload(self) -> None:
         self._patches.undo()

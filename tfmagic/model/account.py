@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from tfmagic.model.site import Site
+
 Basis = Literal["measured", "sampled", "estimated"]
 
 
@@ -48,6 +50,46 @@ class MemorySample:
 
 
 @dataclass(frozen=True)
+class Holding:
+    kind: Literal["weights", "optimizer", "activations", "buffer", "variable", "other"]
+    name: str
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Buffer:
+    method: str
+    site: Site | None
+    room_bytes: int
+    elements: int = 0
+    element_bytes: int = 0
+    held_bytes: int = 0
+    follows_growing_map: bool = False
+
+
+@dataclass(frozen=True)
+class Shortage:
+    """The allocation that failed. docs/report.schema.json describes each attribute."""
+
+    kind: Literal["weights", "optimizer", "gradients", "activations", "data", "tensor"]
+    bytes: int = 0
+    shape: tuple[int, ...] = ()
+    dtype: str = ""
+    on_device: bool = False
+    free_bytes: int | None = None
+    site: Site | None = None
+    owner: str = ""
+    owner_site: Site | None = None
+    call: str = ""
+    batch_argument: str = ""
+    trains: bool = False
+    batch_size: int | None = None
+    largest_batch: int | None = None
+    step_bytes: int = 0
+    example_bytes: int = 0
+
+
+@dataclass(frozen=True)
 class Memory:
     samples: tuple[MemorySample, ...] = ()
     """At most 128."""
@@ -59,6 +101,12 @@ class Memory:
     """The projected step at which memory runs out. Never measured."""
     growing: str = ""
     """What grows, where that was found: "the list `losses`", "Keras models"."""
+    free_bytes: int | None = None
+    seconds_left: float | None = None
+    site: Site | None = None
+    holdings: tuple[Holding, ...] = ()
+    buffers: tuple[Buffer, ...] = ()
+    shortage: Shortage | None = None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import ast
 import contextlib
 import copy
+import re
 import sys
-import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -14,10 +14,7 @@ _MORE_FRAMES = 12_000
 
 @contextlib.contextmanager
 def no_warnings() -> Iterator[None]:
-    """Unlike `catch_warnings`, after which Python shows each of its once-only warnings again.
-
-    It sets the whole process's filters aside, so it is only for when none of the user's code runs for real.
-    """
+    """Only while no real run goes on. After `catch_warnings`, Python shows once-only warnings again."""
     module: Any = warnings
     filters = module.filters
     try:
@@ -27,33 +24,22 @@ def no_warnings() -> Iterator[None]:
         module.filters = filters
 
 
-class _OneThread(threading.local):
-    """Stands for a filter's pattern, and matches nothing unless a thread has set its own `match`."""
-
-    match: Any = ().__contains__
-
-
 @contextlib.contextmanager
-def no_warnings_on_this_thread() -> Iterator[None]:
-    """Other threads keep their warnings, and the filters that they set meanwhile."""
-    pattern, filters = _OneThread(), vars(warnings)["filters"]
-    entry = ("ignore", pattern, Warning, None, 0)
+def no_warnings_from(modules: str) -> Iterator[None]:
+    """For any thread: the filters that the user's code sets meanwhile stay."""
+    entry, filters = ("ignore", None, Warning, re.compile(modules), 0), vars(warnings)["filters"]
     try:
-        pattern.match = type
         filters.insert(0, entry)
         yield
     finally:
-        pattern.match = _OneThread.match
-        # `catch_warnings` may have copied the list.
-        for each in (filters, vars(warnings)["filters"]):
-            with contextlib.suppress(ValueError):
-                each.remove(entry)
+        with contextlib.suppress(ValueError):
+            filters.remove(entry)
 
 
 def parse_quietly(source: str, mode: str = "exec") -> Any:
     """The user has seen its warnings already, when the code ran."""
-    with no_warnings_on_this_thread():
-        return ast.parse(source, mode=mode)
+    with no_warnings_from("<tfmagic>"):
+        return ast.parse(source, "<tfmagic>", mode)
 
 
 def copy_of(tree: ast.Module) -> ast.Module:

@@ -73,6 +73,7 @@ def _environment() -> jinja2.Environment:
         one_line=prose.one_line,
         capitalised=prose.capitalised,
         duration=wording.duration,
+        size=wording.size,
     )
     return environment
 

@@ -7,11 +7,12 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tfmagic.model.account import Memory
 from tfmagic.model.devices import Devices
 from tfmagic.model.finding import Finding
 from tfmagic.model.report import Report
 from tfmagic.views.blocks import Block, Words
-from tfmagic.views.content import devices
+from tfmagic.views.content import devices, memory
 from tfmagic.views.front_end import detect_front_end
 from tfmagic.views.outline import SAVING_HINT, notice_outline, outline
 from tfmagic.views.output import write_text
@@ -65,8 +66,8 @@ def show_notice(shell: Any, findings: Sequence[Finding]) -> None:
         _show(shell, notice_outline(findings), "notice", "tfmagic ")
 
 
-def show_devices(shell: Any, state: Devices) -> None:
-    _show(shell, devices.outline(state), "devices")
+def show_devices(shell: Any, state: Devices, used: Memory | None = None) -> None:
+    _show(shell, [*devices.outline(state), *(memory.at_present(used) if used else ())], "devices")
 
 
 def _show(shell: Any, blocks: Sequence[Block], name: str, prefix: str = "", **options: Any) -> None:

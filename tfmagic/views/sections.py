@@ -65,6 +65,7 @@ def _memory(used: Memory | None) -> list[Block]:
     return [
         Words(memory.sentences(used)),
         Drawing("charts", ("memory", [memory_curves(used)], pictures.memory_curve(used))),
+        *memory.account(used, "What held it at the peak"),
     ]
 
 

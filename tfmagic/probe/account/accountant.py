@@ -10,6 +10,7 @@ from tfmagic.probe.account.tree import TreeBuilder
 from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.step_log import StepLog
+from tfmagic.probe.core.stretches import Path
 from tfmagic.probe.instrument import Instrument
 from tfmagic.probe.state import ProbeState
 
@@ -20,7 +21,7 @@ class Accountant(Instrument):
     topic = "the account"
 
     def __init__(
-        self, state: ProbeState, is_waiting: Callable[[], bool], on_tick: Callable[[], object]
+        self, state: ProbeState, is_waiting: Callable[[], bool], on_tick: Callable[[Path], object]
     ) -> None:
         self._state, self._sampler = state, Sampler(state, is_waiting, on_tick)
         self._earlier = Samples()

@@ -57,10 +57,11 @@ class Sampler:
     topic = "the time of each line"
 
     def __init__(
-        self, state: ProbeState, is_waiting: Callable[[], bool], on_tick: Callable[[], object]
+        self, state: ProbeState, is_waiting: Callable[[], bool], on_tick: Callable[[Path], object]
     ) -> None:
         self._state, self._is_waiting, self._on_tick = state, is_waiting, on_tick
         self.samples = Samples()
+        self._path: Path = ()
         self._usual_switch = self._switch_seconds = 0.0
         self._switching = _thread.allocate_lock()
         self._idle_at: dict[int, tuple[int, int]] = {}
@@ -115,7 +116,7 @@ class Sampler:
                 return
             now = self._counted_seconds()
             (busy_threads, is_telling), last = self._sample(samples, max(0.0, now - last)), max(now, last)
-            is_telling = bool(self._on_tick()) or is_telling
+            is_telling = bool(self._on_tick(self._path)) or is_telling
             slower *= 1 / _QUICKER_AFTER_A_TELLING_ONE if is_telling else _SLOWER_AFTER_A_DULL_ONE
             slower = min(max(1.0, slower), _SLOWEST)
 
@@ -134,6 +135,7 @@ class Sampler:
             own, waits_for_threads, others = self._stacks()
         if own is None:
             return 0, False
+        self._path = own.path + own.inside
         for is_a_loader, stack in [(False, own), *others]:
             if stack.called_back or is_a_loader:
                 _add(

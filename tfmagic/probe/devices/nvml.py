@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tfmagic.model.parsing import no_warnings_on_this_thread
+from tfmagic.model.parsing import no_warnings_from
 from tfmagic.probe.devices.facts import Gpu
 
 
 @functools.cache
 def started_nvml() -> Any:
     """The pynvml module, or None without a working driver. Started once, as that can take a second."""
-    with no_warnings_on_this_thread():
+    with no_warnings_from("pynvml|tfmagic|importlib"):
         # The retired `pynvml` distribution, which some images still carry, warns on import.
         nvml = importlib.import_module("pynvml")
     try:

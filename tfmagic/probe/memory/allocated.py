@@ -32,9 +32,14 @@ def by_malloc() -> tuple[int, int]:
     return (info.in_use + info.mapped, info.spare) if info else (0, 0)
 
 
-def by_tensorflow() -> int:
+def by_tensorflow(figure: str = "current") -> int:
     """With oneDNN, large tensors come from a pool of its own. Without, TensorFlow keeps no count."""
     with contextlib.suppress(ValueError):
         if context := initialised_context():
-            return int(context.get_memory_info("CPU:0")["current"])
+            return int(context.get_memory_info("CPU:0")[figure])
     return 0
+
+
+def kept_for_reuse() -> int:
+    """That pool never shrinks, so the system counts as taken what tensors can have again."""
+    return by_tensorflow("peak") - by_tensorflow()

@@ -29,6 +29,14 @@ def lengths(namespace: dict[str, Any]) -> dict[int, int]:
 def find_holder(
     grown: int, namespace: dict[str, Any], before: dict[int, int], locator: Locator, sites: Sequence[Site]
 ) -> Growth | None:
+    for _, name, count, kind in growing(grown, namespace, before):
+        if site := locator.origin(_ADDING.format(re.escape(name.rpartition(".")[2])), sites):
+            return Growth(grown, cast(Any, kind), name, count, site)
+    return None
+
+
+def growing(grown: int, namespace: dict[str, Any], before: dict[int, int]) -> list[tuple[int, str, int, str]]:
+    """The bytes added, the name, the length and the kind of items; the largest first."""
     found = []
     for name, container in _containers(namespace):
         items = container.values() if isinstance(container, dict) else container
@@ -38,10 +46,7 @@ def find_holder(
             sizes[kind] += size * (len(container) - before.get(id(container), 0)) // len(sample)
         if sizes.total() >= _SHARE * grown:
             found.append((sizes.total(), name, len(container), sizes.most_common(1)[0][0]))
-    for _, name, count, kind in sorted(found, reverse=True):
-        if site := locator.origin(_ADDING.format(re.escape(name.rpartition(".")[2])), sites):
-            return Growth(grown, cast(Any, kind), name, count, site)
-    return None
+    return sorted(found, reverse=True)
 
 
 def _containers(namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:

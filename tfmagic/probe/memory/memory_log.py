@@ -1,24 +1,30 @@
 """Samples the memory of the process and of the GPU, in bounded space."""
 
-import dataclasses
 import sys
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import psutil
 
-from tfmagic.model.account import Memory, MemorySample
+from tfmagic.model.account import Memory, MemorySample, Shortage
 from tfmagic.model.costs import Growth
 from tfmagic.model.recording import Recording
 from tfmagic.probe.core.internals import loaded_module
+from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.step_log import StepLog
+from tfmagic.probe.core.stretches import Landmark, Path
 from tfmagic.probe.devices.gpu_memory import gpu_bytes_in_use, gpu_headroom_bytes
+from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.instrument import Instrument
-from tfmagic.probe.memory import allocated
+from tfmagic.probe.memory import allocated, holdings
+from tfmagic.probe.memory.buffers import Buffers
 from tfmagic.probe.memory.growth import steady_growth
-from tfmagic.probe.memory.headroom import headroom_bytes
-from tfmagic.probe.memory.holders import find_holder, lengths
+from tfmagic.probe.memory.headroom import headroom_bytes, peak_resident_bytes
+from tfmagic.probe.memory.holders import find_holder, growing, lengths
+from tfmagic.probe.memory.made_at import MadeAt
+from tfmagic.probe.memory.shortage import read_shortage
 from tfmagic.probe.state import ProbeState
 
 _MOST_SAMPLES, _SHORTEST_PAUSE_SECONDS = 128, 0.02
@@ -29,6 +35,8 @@ _PAUSE_PER_COST, _PAUSE_PER_COST_AND_READING = 100, 4
 # With large tensors, malloc's spare memory, and so the process's size, wanders by hundreds of megabytes.
 _FALLS_OF_THE_PROCESS = 4
 _FEWEST_MODELS, _FEWEST_GRAPHS = 4, 20
+# Less than this is not worth a search for its holder, nor an earlier sign of life.
+_LARGE_BYTES, _SIGN_SECONDS, _LOOK_SECONDS = 100_000_000, 3.0, 0.1
 _GROWING = {
     "models": "Keras models",
     "graphs": "traced graphs",
@@ -54,23 +62,75 @@ class MemoryLog(Instrument):
 
     def __init__(self, state: ProbeState) -> None:
         self._state, self._process = state, psutil.Process()
-        self._readings: list[_Reading] = []
         self._lengths: dict[int, int] = {}
-        self._due = self._rising_until = 0.0
-        self._peaks: tuple[int, ...] = ()
+        self._made_at = MadeAt(state)
+        self._buffers = Buffers(state, self._made_at)
+        self.on_sign: Callable[[Memory], object] | None = None
+        """Set for a real run. Gets the state of memory every few seconds, and after each large rise."""
+        self.reset(0.0)
+
+    def attach(self, patches: Patches) -> None:
+        self._buffers.attach(patches)
+
+    def attach_keras(self, patches: Patches, package: Any) -> None:
+        self._made_at.attach_keras(patches, package)
 
     def reset(self, paused_seconds: float) -> None:
-        self._readings = []
+        self._readings: list[_Reading] = []
+        self._peaks: tuple[int, ...] = ()
+        self._path: Path = ()
+        self._shortage: Shortage | None = None
+        self._at_peak: FunctionRecord | None = None
+        self._due = self._rising_until = self._signed_at = self._looked_at = self._state.elapsed()
+        self._signed_bytes, self._earlier_peak = self._process.memory_info().rss, peak_resident_bytes()
+        self._buffers.forget()
 
-    def tick(self) -> bool:
+    def tick(self, path: Path) -> bool:
         """Is called from the sampler's thread. Returns whether it wants to be called again soon."""
+        self._path = path
         if (now := self._state.elapsed()) >= self._due:
             self._state.faults.attempt(self.topic, self._read)
+        if self.on_sign and self._readings and now >= self._looked_at + _LOOK_SECONDS:
+            self._looked_at = now
+            self._state.faults.attempt("the record for after a kill", self._sign, self.on_sign, now)
         return now < self._rising_until
 
     def finish(self) -> None:
         if self._readings:
             self._read()
+
+    def explain(self, error: BaseException, look: Callable[[], Recording]) -> None:
+        self._shortage = read_shortage(error, look, self._state.locator, self._made_at)
+        if self._shortage and not self._readings:
+            self._read()
+
+    def _sign(self, on_sign: Callable[[Memory], object], now: float) -> None:
+        if self._process.memory_info().rss >= self._signed_bytes + _LARGE_BYTES:
+            # Readings grow rare while memory is level.
+            self._due = self._due if now < self._rising_until else now
+        elif now < self._signed_at + _SIGN_SECONDS:
+            return
+        memory = self._at_present(self._readings.copy())
+        self._signed_at, self._signed_bytes = now, memory.samples[-1].host_bytes
+        risen, namespace = self._signed_bytes - memory.samples[0].host_bytes, vars(sys.modules["__main__"])
+        if risen >= _LARGE_BYTES and loaded_module("numpy"):
+            for _, name, count, _ in growing(risen, namespace, self._lengths)[:1]:
+                memory = replace(memory, growing=f"`{name}`, which had {count:,} items")
+        on_sign(memory)
+
+    def _at_present(self, readings: list[_Reading]) -> Memory:
+        now, host, free = self._state.elapsed(), self._process.memory_info().rss, headroom_bytes()
+        first, device = readings[0], readings[-1].device
+        before = next((each for each in reversed(readings) if each.at <= now - _SIGN_SECONDS), first)
+        place = next((each for each in reversed(self._path) if not isinstance(each, Landmark)), None)
+        risen = host - before.host
+        return Memory(
+            (MemorySample(first.at, 0, first.host, first.device), MemorySample(now, 0, host, device)),
+            free_bytes=free,
+            seconds_left=free * (now - before.at) / risen if risen >= _LARGE_BYTES / 10 else None,
+            site=self._state.locator.site(*place) if place else None,
+            buffers=tuple(self._buffers.facts([(each.at, each.in_use) for each in readings])),
+        )
 
     def _read(self) -> None:
         state, began = self._state, time.thread_time()
@@ -101,11 +161,28 @@ class MemoryLog(Instrument):
         peaks = self._peaks = self._peaks or sizes
         if any(size > peak + _RISE_BYTES for size, peak in zip(sizes, peaks, strict=True)):
             self._peaks, self._rising_until = tuple(map(max, sizes, peaks)), reading.at + _RISING_SECONDS
+            self._at_peak = self._state.current or self._at_peak
 
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
         readings = self._readings.copy()
-        if not (detailed and readings):
+        if not readings or not (detailed or self.on_sign):
             return recording
+        memory, growth = self._at_present(readings), None
+        if detailed or memory.seconds_left:
+            memory, growth = self._with_growth(memory, recording, steps, detailed)
+        if detailed and self.on_sign:
+            sizes = [each.host + (each.device or 0) for each in readings]
+            # The system knows the peak exactly, but only that of the process's whole life.
+            peak = max(*sizes, highest if (highest := peak_resident_bytes()) > self._earlier_peak else 0)
+            step = self._at_peak if peak - sizes[0] >= _LARGE_BYTES and not self._shortage else None
+            held = holdings.account(peak, *holdings.passing(memory.buffers, step, recording))
+            memory = replace(memory, holdings=held, shortage=self._shortage)
+        return replace(recording, run=replace(recording.run, memory=memory), growth=growth)
+
+    def _with_growth(
+        self, memory: Memory, run: Recording, steps: StepLog | None, ended: bool
+    ) -> tuple[Memory, Growth | None]:
+        readings = self._readings.copy()
         samples = tuple(
             MemorySample(each.at, each.steps.get(steps, 0) if steps else 0, each.host, each.device)
             for each in readings
@@ -117,20 +194,22 @@ class MemoryLog(Instrument):
         # A process that reuses freed memory grows by less than is handed out.
         on_device = paces[0][0]
         pace, risen = paces[0] if on_device else max(paces, key=lambda each: each[0] or 0.0)
-        memory, growth = Memory(samples), None
-        if pace and steps:
-            free = gpu_headroom_bytes() if on_device else headroom_bytes()
-            growth = self._growth(recording, min(risen, int(pace * (steps.count - 1))), steps, readings)
-            memory = Memory(
-                samples,
-                pace,
-                bool(on_device),
-                None if free is None else steps.count + int(free / pace),
-                f"`{growth.name}`" if growth.name else _GROWING.get(growth.holder or "", ""),
-            )
-        return dataclasses.replace(
-            recording, run=dataclasses.replace(recording.run, memory=memory), growth=growth
-        )
+        memory = replace(memory, samples=samples, site=None, seconds_left=None) if ended else memory
+        if not (pace and steps):
+            return memory, None
+        grown = min(risen, int(pace * (steps.count - 1)))
+        memory = replace(memory, bytes_per_step=pace, on_device=bool(on_device))
+        # A buffer stops growing when it is full, so its pace projects nothing.
+        buffered = sum(each.held_bytes for each in memory.buffers if each.element_bytes or not ended)
+        if not on_device and buffered > grown / 2:
+            return replace(memory, growing="a buffer of tf.data"), None
+        free = gpu_headroom_bytes() if on_device else memory.free_bytes
+        full_at = None if free is None else steps.count + int(free / pace)
+        # The first steps fill pools, so a live warning waits for much growth, and for its holder.
+        runs_out = free and grown > free / 20 and steps.count + free / pace <= (run.run.expected_steps or 0)
+        growth = self._growth(run, grown, steps, readings) if ended or runs_out else Growth(grown)
+        name = f"`{growth.name}`" if growth.name else _GROWING.get(growth.holder or "", "")
+        return replace(memory, full_at_step=full_at, growing=name), growth if ended or name else None
 
     def _growth(self, recording: Recording, grown: int, steps: StepLog, readings: list[_Reading]) -> Growth:
         locator, sites = self._state.locator, [steps.site] if steps.site else []

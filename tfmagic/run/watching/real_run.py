@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
+from typing import Any
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
@@ -11,13 +12,17 @@ from tfmagic.model.report import Report
 from tfmagic.model.wording import counted
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.supervisor import Supervisor
+from tfmagic.probe.input.iterators import IteratorHooks
 from tfmagic.probe.loops.passes import LoopTracker
+from tfmagic.probe.memory.memory_log import MemoryLog
+from tfmagic.probe.memory.refusal import refusal_of
 from tfmagic.probe.recorder import Recorder
 from tfmagic.probe.source.locator import Locator
 from tfmagic.run.code.stopping import Stopper
 from tfmagic.run.judging.results import Results
 from tfmagic.run.options import Options
 from tfmagic.run.reporting import build_report
+from tfmagic.run.watching.last_sign import LastSign
 from tfmagic.run.watching.live import REFRESH_SECONDS, LiveFeed
 
 _NODES_THAT_BLOCK = 2000
@@ -29,6 +34,8 @@ class RealRun(Supervisor):
         self.recorder = Recorder(locator, self, use_counters=options.use_counters)
         self.locator = self.recorder.state.locator
         self.loops = self.recorder.instrument(LoopTracker)
+        self._memory, self._sign = self.recorder.instrument(MemoryLog), LastSign()
+        self._memory.on_sign = lambda now: self._sign.write(now, self.locator.sources)
         self.results: Results | None = None
         self._stopper = Stopper()
         self._interrupted = False
@@ -39,6 +46,7 @@ class RealRun(Supervisor):
         # The first live report imports the rules and compiles templates, which is not the user's time.
         self._feed.follow(self._live_report)
         self._feed.refresh(urgent=True)
+        self._sign = LastSign()
         self.recorder.start()
 
     def stop(self, error: BaseException | None = None) -> None:
@@ -46,7 +54,13 @@ class RealRun(Supervisor):
         self._stopper.release()
         self._feed.follow(None)
         self._interrupted = self._interrupted or isinstance(error, KeyboardInterrupt)
-        self.recorder.stop(error)
+        try:
+            self.recorder.stop(error)
+        finally:
+            self._sign.end()
+        if isinstance(error, Exception):
+            attempt = self.recorder.state.faults.attempt
+            attempt("what memory was short for", self._memory.explain, error, self.recorder.recording)
 
     def recording(self) -> Recording:
         recording = self.recorder.recording()
@@ -81,10 +95,17 @@ class RealRun(Supervisor):
             self._stopper.stop("preparing that graph would take minutes, so the rest of the code did not run")
         self._feed.refresh(urgent=graph.nodes >= _NODES_THAT_BLOCK)
 
+    def refusal_of(self, concrete: object) -> Any:
+        return refusal_of(concrete, self.recorder.state)
+
     def saw_result(self, function: str, result: object) -> None:
         if self.results is not None:
             self.results.add(function, result)
 
     def _live_report(self) -> Report:
-        evidence = Evidence(self.recorder.recording(detailed=False), sources=self.locator.sources, live=True)
+        seen = self.recorder.recording(detailed=False)
+        if seen.run.memory and any(not each.element_bytes for each in seen.run.memory.buffers):
+            # Where shapes tell no size, the pipeline's first elements do.
+            seen = self.recorder.instrument(IteratorHooks).add_facts(seen, None, detailed=True)
+        evidence = Evidence(seen, sources=self.locator.sources, live=True)
         return build_report(evidence, self.options, activity="Running your code")

@@ -1,7 +1,20 @@
-"""How a run's memory went, in sentences."""
+"""How a run's memory went, and what held it."""
 
 from tfmagic.model.account import Memory
 from tfmagic.model.wording import size
+from tfmagic.views.blocks import Block, Drawing, Table, Words
+
+_HOW = "Variables are as they were last. Activations and buffers are estimated from their shapes."
+
+
+def account(memory: Memory, title: str) -> list[Block]:
+    rows = tuple((each.name, size(each.bytes)) for each in memory.holdings)
+    return [Drawing("holdings", memory.holdings), Table((title, "Size"), rows, _HOW)] if rows else []
+
+
+def at_present(memory: Memory) -> list[Block]:
+    used = f"This session uses {size(memory.samples[-1].host_bytes)} of main memory"
+    return [Words([f"{used}, and {size(memory.free_bytes or 0)} more is free."]), *account(memory, "Held by")]
 
 
 def sentences(memory: Memory) -> list[str]:

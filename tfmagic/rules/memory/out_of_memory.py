@@ -1,0 +1,100 @@
+"""Memory has run out, or is about to."""
+
+from collections.abc import Iterator
+
+from tfmagic.model.account import Memory, Shortage
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.finding import Finding
+from tfmagic.model.site import Site
+from tfmagic.model.wording import duration, size
+from tfmagic.rules.engine.rule import GENERAL, Rule
+from tfmagic.rules.memory.large_buffer import CURES
+
+_NARROWER = "Use a smaller layer: fewer units or rows, or fewer numbers handed to it, as after pooling."
+_SHRINK = "give that layer fewer filters or units, or a smaller input: strides, pooling, shorter sequences."
+_STREAM = "Load and convert the data a batch at a time, with `tf.data` or a generator."
+_KEEP_LESS = "Keep less at once: only the results that you need, and the data a batch at a time."
+_WHAT = {
+    "weights": ("its weights", f"{_NARROWER} A smaller batch does not help."),
+    "optimizer": ("the optimizer's state", f"{_NARROWER} Or use an optimizer without state, such as `SGD`."),
+    "gradients": ("a gradient or update of weights", f"{_NARROWER} Or freeze it."),
+    "activations": ("its activations", f"Use a smaller batch. If one example is too much, {_SHRINK}"),
+    "data": ("data", _STREAM),
+    "tensor": ("one tensor", "Check that this shape is meant. If so, work through the data in batches."),
+}
+
+
+def is_nearly_full(memory: Memory, seconds: float) -> bool:
+    """Or will be within `seconds`, after a run that has itself taken most of what was free."""
+    first, last, free = memory.samples[0].host_bytes, memory.samples[-1].host_bytes, memory.free_bytes or 0
+    return free < 0.05 * last or (last - first > 3 * free and (memory.seconds_left or 2 * seconds) <= seconds)
+
+
+def filled_by(memory: Memory) -> tuple[str, Site | None, str]:
+    """What has grown, if that is known, its line and the cure."""
+    for each in memory.buffers:
+        if each.held_bytes >= each.room_bytes / 2 and not memory.growing.startswith("`"):
+            return f"the buffer of `.{each.method}()`", each.site, CURES[each.method]
+    return memory.growing, memory.site, _KEEP_LESS
+
+
+def _batch_cure(found: Shortage, batch: int, largest: int) -> str:
+    if not largest:
+        return f"Even one example leaves no room to spare, so {_SHRINK}"
+    how = f"pass `{found.batch_argument}={largest}`" if found.batch_argument else f"make batches of {largest}"
+    passes = -(-batch // largest)
+    return f"Use a smaller batch: {how}, the largest that is estimated to fit safely." + found.trains * (
+        f" That changes the training. For updates as before, add up the gradients of {passes} batches of "
+        f"{batch // passes}: in Keras 3, give the optimizer `gradient_accumulation_steps={passes}`."
+    )
+
+
+def _after_an_error(evidence: Evidence, memory: Memory, found: Shortage) -> Finding:
+    (purpose, advice), made, free = _WHAT.get(found.kind, _WHAT["tensor"]), found.owner_site, found.free_bytes
+    who = f"`{found.owner}`" + (f" on line {made.line}" if made and not made.place else "")
+    need = f"{who if found.owner else 'this line'} needs {size(found.bytes) if found.bytes else 'more'}"
+    need, shape = f"{need} for {purpose}", found.shape
+    said = f"It asked for {found.dtype} of shape {shape}." if shape else "The error names no shape."
+    if found.kind == "weights" and len(shape) == 2:
+        said += f" That is {shape[1]:,} weights for each of its {shape[0]:,} inputs."
+    if found.batch_size and found.largest_batch is not None:
+        said += f" A step takes an estimated {size(found.step_bytes)} with a batch of {found.batch_size:,}"
+        said += f", and {size(found.example_bytes)} with one example." if found.batch_size > 1 else "."
+        advice = _batch_cure(found, found.batch_size, found.largest_batch)
+    elif 0 < found.bytes < (free or 0):
+        said += " That came on top of working copies, which have been freed since."
+    held = [each for each in memory.holdings if each.kind != "other" and each.bytes >= (free or 0) / 4]
+    said += "".join(f" {size(each.bytes)} is taken by {each.name}." for each in held[:3])
+    is_the_layer = found.kind in ("weights", "gradients") or found.largest_batch == 0
+    site = made if made and is_the_layer else found.site
+    (grown, place, cure), growth = filled_by(memory), evidence.real.growth
+    if grown and (growth.bytes > max(found.bytes, free or 0) if growth else place and not found.on_device):
+        need, site, advice = f"it was filled by {grown}", (growth.site if growth else place) or site, cure
+    cause = f"{'GPU ' * found.on_device}memory ran out: {need}" + (f"; {size(free)} is free" if free else "")
+    return RULE.finding("error", site, cause=cause, message=said, advice=advice)
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    memory = evidence.real.run.memory
+    if memory and memory.shortage:
+        yield _after_an_error(evidence, memory, memory.shortage)
+    elif memory and memory.seconds_left and is_nearly_full(memory, seconds=60.0):
+        # A large buffer of known size either fits, or has its own finding.
+        if any(each.element_bytes * each.elements > each.room_bytes / 2 for each in memory.buffers):
+            return
+        (_, site, cure), cause = filled_by(memory), f"only {size(memory.free_bytes or 0)} of memory is left"
+        pace = f"If memory goes on filling at this pace, it is full in about {duration(memory.seconds_left)}."
+        yield RULE.finding("warning", site, cause=cause, message=pace, advice=cure)
+
+
+_CELL = "points = tf.ones((1_000_000, 1))\ngaps = points - {}"
+RULE = Rule(
+    "out-of-memory",
+    check,
+    meaning="Weights, optimizer state, activations or data need more memory than there is.",
+    before=_CELL.format("tf.transpose(points)"),
+    after=_CELL.format("points[0]"),
+    limits="A batch size is worked out only for a graph whose shapes are known. See [Memory](memory.md).",
+    explains=GENERAL,
+    needs="a system that refuses an allocation which it cannot meet",
+)
