@@ -75,7 +75,7 @@ def test_weights_that_fit_builds_are_found_inside_another_error(kernel):
         ("p = tf.ones((50_000, 1))\nx = p - tf.transpose(p)", "tensor", 10_000_000_000),
         ("x = tf.function(lambda p: p - tf.transpose(p))(tf.ones((50_000, 1)))", "tensor", 10_000_000_000),
         (
-            "x = L.UpSampling1D(1)(tf.ones((1, 1, 1)))\nx = L.RepeatVector(10**6)(tf.ones((100, 50)))",
+            "x = L.RepeatVector(10**6)(tf.ones((100, 50)))",
             "activations",
             2 * 10**10,
         ),
@@ -99,7 +99,8 @@ def test_what_was_asked_for(kernel, cell, kind, size):
 )
 def test_the_batch_that_is_said_to_fit_does(kernel, call, argument):
     kernel.run("""
-        net = keras.Sequential([keras.Input((250,)), L.RepeatVector(2000, name="copies"), L.GlobalMaxPooling1D(), L.Dense(1)])
+        widening = [L.RepeatVector(2000, name="copies"), L.GlobalMaxPooling1D()]
+        net = keras.Sequential([keras.Input((250,)), *widening, L.Dense(1)])
         net.compile("sgd", "mse")
         x = np.ones((4001, 250), "float32")
     """)
@@ -129,7 +130,7 @@ def test_other_errors_are_not_put_down_to_memory(kernel, cell):
     ("text", "size"),
     [
         (
-            "OOM when allocating tensor with shape[32,64] and type half on /device:GPU:0 by allocator GPU_0_bfc",
+            "OOM when allocating tensor with shape[32,64] and type half on /device:GPU:0",
             4096,
         ),
         ("Out of memory while trying to allocate 1717986918 bytes.", 1717986918),

@@ -115,8 +115,8 @@ def test_the_account_names_weights_optimizer_and_variables_once_each(notebook):
 
 def test_the_account_has_the_activations_of_each_layer(notebook):
     report = notebook.profile("""
-        L = keras.layers
-        net = keras.Sequential([keras.Input((250,)), L.RepeatVector(400, name="copies"), L.GlobalMaxPooling1D()])
+        layers = [keras.layers.RepeatVector(400, name="copies"), keras.layers.GlobalMaxPooling1D()]
+        net = keras.Sequential([keras.Input((250,)), *layers])
         net.predict(np.ones((4000, 250), "float32"), batch_size=1000, verbose=0)
     """)
 

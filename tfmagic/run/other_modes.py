@@ -35,6 +35,8 @@ def rehearse_other_modes(
 
     A rehearsal in the real run's own mode, which stands in for its speed, comes without a comparison.
     """
+    if (memory := real.recording.run.memory) and memory.shortage:
+        raise CannotRehearse("The cell ran out of memory, and a second try could crash the kernel.")
     control = functools.cache(lambda: _control(rehearser, real.recording))
     nudged = functools.cache(lambda: _control(rehearser, real.recording, nudged=True))
     again = functools.cache(lambda: _timed_again(rehearser, real.recording.run))

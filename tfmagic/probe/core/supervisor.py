@@ -16,6 +16,10 @@ class Supervisor:
     def before_first_run(self, graph: GraphFacts) -> None:
         """The last moment before a graph is prepared, which can take long and cannot be interrupted."""
 
+    def refusal_of(self, concrete: object) -> Exception | None:
+        """The error to raise in place of a first run that cannot succeed, and could crash the process."""
+        return None
+
     def after_preparing(self) -> None:
         """A call that traced or compiled has returned."""
 

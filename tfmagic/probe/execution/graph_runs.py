@@ -28,6 +28,7 @@ from tfmagic.probe.state import ProbeState
 
 _GRAPHS, _SPLIT, _DEVICES = "facts about graphs", "the time in graphs", "devices"
 _COUNTERS = "exact compile, optimize and input times"
+_FIT = "the check that a graph can fit in memory"
 _PLACED_GRAPHS_PER_FUNCTION = 3
 
 
@@ -184,6 +185,8 @@ class ExecutionHooks(Instrument):
         concrete = state.faults.attempt(_GRAPHS, _concrete_function_above)
         facts, kind = state.faults.attempt(_GRAPHS, self._meet, args[2], concrete) or (GraphFacts(), PLAIN)
         state.faults.attempt("live updates", state.supervisor.before_first_run, facts)
+        if refusal := concrete and state.faults.attempt(_FIT, state.supervisor.refusal_of, concrete):
+            raise refusal
         self._time.kinds[args[2]] = kind
         if (
             record is None
