@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import copy
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ _MORE_FRAMES = 12_000
 
 @contextlib.contextmanager
 def no_warnings() -> Iterator[None]:
-    """Unlike `catch_warnings`, after which Python shows each of its once-only warnings again."""
+    """Only while no real run goes on. After `catch_warnings`, Python shows once-only warnings again."""
     module: Any = warnings
     filters = module.filters
     try:
@@ -23,10 +24,22 @@ def no_warnings() -> Iterator[None]:
         module.filters = filters
 
 
+@contextlib.contextmanager
+def no_warnings_from(modules: str) -> Iterator[None]:
+    """For any thread: the filters that the user's code sets meanwhile stay."""
+    entry, filters = ("ignore", None, Warning, re.compile(modules), 0), vars(warnings)["filters"]
+    try:
+        filters.insert(0, entry)
+        yield
+    finally:
+        with contextlib.suppress(ValueError):
+            filters.remove(entry)
+
+
 def parse_quietly(source: str, mode: str = "exec") -> Any:
     """The user has seen its warnings already, when the code ran."""
-    with no_warnings():
-        return ast.parse(source, mode=mode)
+    with no_warnings_from("<tfmagic>"):
+        return ast.parse(source, "<tfmagic>", mode)
 
 
 def copy_of(tree: ast.Module) -> ast.Module:

@@ -19,7 +19,8 @@ from tfmagic.probe.state import ProbeState
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSES_PER_RUN = 0.004, 0.04, 200
 # A thread gets the GIL at once only where its holder lets go, as in any TensorFlow call, and else after the
 # switch interval. With Python's 5 ms, the lines between such calls would never be seen.
-_SWITCH_SECONDS = 0.0002
+_SWITCH_SECONDS = 200 * 1e-6
+_true_interval = sys.getswitchinterval
 # A sample in a graph, or in Keras between two steps, adds nothing to the clocks around those. The pauses
 # lengthen while nine samples in ten are such.
 _SLOWER_AFTER_A_DULL_ONE, _QUICKER_AFTER_A_TELLING_ONE, _SLOWEST = 1.35, 12.0, 16.0
@@ -56,10 +57,11 @@ class Sampler:
     topic = "the time of each line"
 
     def __init__(
-        self, state: ProbeState, is_waiting: Callable[[], bool], on_tick: Callable[[], object]
+        self, state: ProbeState, is_waiting: Callable[[], bool], on_tick: Callable[[Path], object]
     ) -> None:
         self._state, self._is_waiting, self._on_tick = state, is_waiting, on_tick
         self.samples = Samples()
+        self._path: Path = ()
         self._usual_switch = self._switch_seconds = 0.0
         self._switching = _thread.allocate_lock()
         self._idle_at: dict[int, tuple[int, int]] = {}
@@ -67,7 +69,8 @@ class Sampler:
 
     def start(self, patches: Patches) -> None:
         self.samples, stopped = Samples(), _thread.allocate_lock()
-        self._usual_switch = self._switch_seconds = sys.getswitchinterval()
+        self._usual_switch = self._switch_seconds = _true_interval()
+        patches.wrap(sys, "getswitchinterval", self._users_interval)
         stopped.acquire()
         patches.on_undo(self._stop, stopped)
         # Not a `threading.Thread`, which the user's code would find among its own.
@@ -87,12 +90,16 @@ class Sampler:
             self._switching.release()
         self._set_switch(self._usual_switch)
 
+    def _users_interval(self, original: Callable[[], float]) -> Callable[[], float]:
+        """Code that saves the interval and restores it must not end up with ours."""
+        return lambda: self._usual_switch if (seconds := original()) == _SWITCH_SECONDS else seconds
+
     def _set_switch(self, seconds: float) -> None:
         """Leaves alone an interval that the user's code has set."""
-        if sys.getswitchinterval() == self._switch_seconds:
+        if _true_interval() == self._switch_seconds:
             # Python keeps whole microseconds, and rounds down.
             sys.setswitchinterval(seconds + 1e-7)
-            self._switch_seconds = sys.getswitchinterval()
+            self._switch_seconds = _true_interval()
 
     def _run(self, stopped: _thread.LockType, samples: Samples) -> None:
         last, busy_threads, slower = self._counted_seconds(), 0, 1.0
@@ -109,7 +116,7 @@ class Sampler:
                 return
             now = self._counted_seconds()
             (busy_threads, is_telling), last = self._sample(samples, max(0.0, now - last)), max(now, last)
-            is_telling = bool(self._on_tick()) or is_telling
+            is_telling = bool(self._on_tick(self._path)) or is_telling
             slower *= 1 / _QUICKER_AFTER_A_TELLING_ONE if is_telling else _SLOWER_AFTER_A_DULL_ONE
             slower = min(max(1.0, slower), _SLOWEST)
 
@@ -128,6 +135,7 @@ class Sampler:
             own, waits_for_threads, others = self._stacks()
         if own is None:
             return 0, False
+        self._path = own.path + own.inside
         for is_a_loader, stack in [(False, own), *others]:
             if stack.called_back or is_a_loader:
                 _add(
