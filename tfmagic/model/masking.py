@@ -66,5 +66,5 @@ def _mapped(value: Any, change: Callable[[str, str], str], field: str = "") -> A
 
 def _kept_whole(value: object) -> frozenset[str]:
     if isinstance(value, Fix) and value.file:
-        return _OUR_OWN_WORDS | {"diff"}
+        return _OUR_OWN_WORDS | {"cell", "diff"}
     return _OUR_OWN_WORDS | {"cell"} if isinstance(value, Fix | Option) else _OUR_OWN_WORDS

@@ -5,6 +5,7 @@ from typing import Any
 
 from tfmagic.model.codec import from_plain, to_plain
 from tfmagic.model.comparison import Comparison
+from tfmagic.model.context import Context
 from tfmagic.model.devices import Devices
 from tfmagic.model.difference import Difference
 from tfmagic.model.finding import Finding
@@ -34,6 +35,7 @@ class Report:
     cell: str = ""
     difference: Difference | None = None
     workers: tuple[Worker, ...] = ()
+    context: Context | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **to_plain(masked(self))}
