@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, cast
 from tfmagic.against import read_earlier, set_against, with_a_run
 from tfmagic.api import merge, save
 from tfmagic.command import arguments
-from tfmagic.command.inputs import NotebookFile, Script, explain_syntax_error, read_input
+from tfmagic.command.inputs import NotebookFile, Script, explain_syntax_error, read_input, script_text
 from tfmagic.command.outputs import checked_output, for_task, task_in_cluster
 from tfmagic.console import Console
 from tfmagic.model.report import Report
 from tfmagic.model.wording import counted
+from tfmagic.run.asking.assistants import find_assistant
 from tfmagic.run.finding_codes import known_codes
-from tfmagic.run.options import Options
+from tfmagic.run.options import Options, OtherCell
 from tfmagic.run.watching.last_sign import recover
 from tfmagic.run.watching.live import LiveFeed
 from tfmagic.views.output import write_text
@@ -48,11 +49,17 @@ def main(words: Sequence[str] | None = None) -> int:
             arguments.take_trailing_options(flags)
             if flags.fix:
                 raise _Refusal(f"{flags.file}: --fix takes a script. In a notebook, use %%tffix.")
+            if flags.replaces:
+                raise _Refusal(
+                    f"{flags.file}: --with takes two scripts. In a notebook, use %%tfcompare --with."
+                )
         flags.earlier = _earlier_report(flags)
         outputs = []
         for name in flags.output:
             with _about(name):
-                outputs.append(checked_output(name, *(flags.merge or [flags.file])))
+                outputs.append(
+                    checked_output(name, *filter(None, flags.merge or [flags.file, flags.replaces]))
+                )
         if isinstance(given, Report):
             return _show_saved(given, flags, outputs, console)
         return _profile(given, flags, outputs, console)
@@ -133,9 +140,8 @@ def _profile(
 def _prepare(
     given: Script | NotebookFile, flags: argparse.Namespace, feed: LiveFeed, console: Console
 ) -> "ScriptRun | ScriptFix | NotebookRun":
-    with _about("--silence"):
-        options = Options(steps=flags.steps, silenced=known_codes(flags.silence))
-    if isinstance(given, Script) and flags.fix:
+    options = _options(flags)
+    if isinstance(given, Script) and (flags.fix or flags.replaces):
         from tfmagic.command.script_fix import ScriptFix
 
         with _about(flags.file):
@@ -150,6 +156,20 @@ def _prepare(
     from tfmagic.run.watching.whole_notebook import NotebookRun
 
     return NotebookRun(flags.file, given.cells, options, feed)
+
+
+def _options(flags: argparse.Namespace) -> Options:
+    if flags.ask and not flags.fix:
+        raise _Refusal("--ask is a part of the search for a fix. Add --fix.")
+    if flags.replaces and (flags.fix or flags.steps):
+        raise _Refusal("--with compares two whole scripts, so leave out --fix and --steps.")
+    with _about("--silence"):
+        silenced = known_codes(flags.silence)
+    with _about("--ask"):
+        assistant = find_assistant(flags.assistant) if flags.ask else None
+    with _about(f"--with {flags.replaces}"):
+        replaces = OtherCell(flags.replaces, script_text(flags.replaces)) if flags.replaces else None
+    return Options(flags.budget, flags.steps, silenced=silenced, assistant=assistant, replaces=replaces)
 
 
 def _save_all(report: Report, outputs: list[Path], flags: argparse.Namespace, console: Console) -> bool:
@@ -186,7 +206,8 @@ def _status_of_report(report: Report, flags: argparse.Namespace, console: Consol
             f"tfmagic: --fail-on {flags.fail_on} applies to {counted(len(failing), 'finding')}: {codes}."
         )
     by_slowdown = _status_of_slowdown(report, flags.max_slowdown, console)
-    return FAILED_CHECK if failing else by_slowdown or (0 if is_saved else UNUSABLE_FILE)
+    is_unproven = flags.replaces and not (report.fix and report.fix.status == "verified")
+    return FAILED_CHECK if failing or is_unproven else by_slowdown or (0 if is_saved else UNUSABLE_FILE)
 
 
 def _status_of_slowdown(report: Report, limit: float | None, console: Console) -> int:

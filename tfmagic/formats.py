@@ -7,7 +7,7 @@ from typing import Literal
 
 from tfmagic.model.report import Report
 
-Format = Literal["text", "markdown", "html", "json", "trace"]
+Format = Literal["text", "markdown", "html", "json", "trace", "prompt"]
 _BY_SUFFIX: dict[str, Format] = {
     ".json": "json",
     ".html": "html",
@@ -16,10 +16,11 @@ _BY_SUFFIX: dict[str, Format] = {
     ".trace": "trace",
 }
 _VIEWS = {
-    "text": "text:render_text",
-    "markdown": "markdown:render_markdown",
-    "html": "html:render_page",
-    "trace": "timeline:render_timeline",
+    "text": "views.text:render_text",
+    "markdown": "views.markdown:render_markdown",
+    "html": "views.html:render_page",
+    "trace": "views.timeline:render_timeline",
+    "prompt": "prompt:render_prompt",
 }
 
 
@@ -36,5 +37,5 @@ def render_as(report: Report, format: Format) -> str:
         return json.dumps(report.to_dict(), indent=1) + "\n"
     if format not in _VIEWS:
         raise ValueError(f"There is no format {format!r}. The formats are: {', '.join(_VIEWS)}, json.")
-    written: str = pkgutil.resolve_name(f"tfmagic.views.{_VIEWS[format]}")(report)
+    written: str = pkgutil.resolve_name(f"tfmagic.{_VIEWS[format]}")(report)
     return written.rstrip("\n") + "\n"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 from IPython.core.magic_arguments import parse_argstring
-from traitlets import Bool, Float, List, TraitError, Unicode, validate
+from traitlets import Bool, Callable, Float, List, TraitError, Unicode, Union, validate
 
 from tfmagic import latest
 from tfmagic.against import read_earlier, set_against, with_a_run
@@ -22,6 +22,7 @@ from tfmagic.ipython.flags import FLAGS_OF, WATCH_ACTIONS, with_flags
 from tfmagic.model.report import Report
 from tfmagic.probe.core.faults import Faults
 from tfmagic.probe.core.patches import Patches
+from tfmagic.run.asking.assistants import find_assistant
 from tfmagic.run.options import Options
 from tfmagic.run.watching.last_sign import recover
 
@@ -48,6 +49,10 @@ class TFMagics(Magics):  # type: ignore[misc]
         True, help="Read TensorFlow's own counters; without them some figures are estimates."
     ).tag(config=True)
     snapshot_gb = Float(8.0, min=0.0, help="The most data that a snapshot may hold, in GB.").tag(config=True)
+    assistant = Union(
+        [Unicode(), Callable()],
+        help="For --ask: a model's name, or a function from a question to its answer.",
+    ).tag(config=True)
 
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
@@ -186,7 +191,18 @@ class TFMagics(Magics):  # type: ignore[misc]
         if (inner := _OUR_MAGIC.match(cell)) or self._running:
             outer, inside = (name, inner[1]) if inner else (self._running, name)
             raise UsageError(f"%%{inside} cannot run inside %%{outer}. Use one of them at a time.")
-        flags.earlier = _earlier_report(flags.against)
+        with _refusing(f"--against {flags.against}"):
+            flags.earlier = _earlier_report(flags.against)
+        if chosen := getattr(flags, "replaces", None):
+            from tfmagic.ipython.earlier_cell import earlier_cell
+
+            with _refusing(f"--with {chosen}"):
+                if flags.steps:
+                    raise ValueError("A rewrite is compared to the cell's end, so leave out --steps.")
+                flags.replaces = earlier_cell(self._notebook, chosen)
+        if getattr(flags, "ask", False):
+            with _refusing("--ask"):
+                flags.assistant = find_assistant(self.assistant)
         _require_tensorflow()
         return flags
 
@@ -197,6 +213,8 @@ class TFMagics(Magics):  # type: ignore[misc]
             xla=getattr(flags, "xla", False) or self.xla,
             use_counters=self.use_counters,
             silenced=frozenset(self.silence),
+            assistant=getattr(flags, "assistant", None),
+            replaces=getattr(flags, "replaces", None),
             snapshot_bytes=int(self.snapshot_gb * 1e9),
         )
 
@@ -261,19 +279,20 @@ class TFMagics(Magics):  # type: ignore[misc]
         Presenter(self.shell, static=self.static, embed_plotly=self.embed_plotly).finish(report)
 
 
-def _earlier_report(against: str | None) -> Report | None:
-    if against is None:
-        return None
+@contextlib.contextmanager
+def _refusing(flag: str) -> Iterator[None]:
     try:
-        if against != "last":
-            return read_earlier(against.strip("'\""))
-        if (report := latest.last_report()) is None:
-            raise ValueError(
-                "There is no earlier report in this kernel. Run the cell without this flag first."
-            )
-        return with_a_run(report)
+        yield
     except ValueError as error:
-        raise UsageError(f"--against {against}: {error} The cell was not run.") from None
+        raise UsageError(f"{flag}: {error} The cell was not run.") from None
+
+
+def _earlier_report(against: str | None) -> Report | None:
+    if against != "last":
+        return None if against is None else read_earlier(against.strip("'\""))
+    if (report := latest.last_report()) is None:
+        raise ValueError("There is no earlier report in this kernel. Run the cell without this flag first.")
+    return with_a_run(report)
 
 
 def _require_tensorflow() -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tfmagic.model.account import Node
+from tfmagic.model.context import Context
 from tfmagic.model.credentials import without_credentials
 from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
@@ -37,11 +38,10 @@ def _parts(report: Report) -> Iterator[str]:
     is_mended = fix is not None and fix.status == "verified" and not fix.file
     yield "This TensorFlow notebook cell is slow. Rewrite it so that it is faster and gives the same results."
     yield _code(report.cell) if report.cell.strip() else ""
-    if report.context.definitions:
-        yield "It uses these definitions from earlier cells:\n" + _code(
-            "\n\n".join(report.context.definitions)
-        )
-    yield _listed("Its data:", report.context.values)
+    context = report.context or Context()
+    if context.definitions:
+        yield "It uses these definitions from earlier cells:\n" + _code("\n\n".join(context.definitions))
+    yield _listed("Its data:", context.values)
     yield "Versions and machine: " + "; ".join(
         filter(None, (*report.versions, report.machine, report.devices.headline if report.devices else ""))
     )

@@ -113,6 +113,41 @@ def test_the_batch_that_is_said_to_fit_does(kernel, call, argument):
     assert kernel.run(f"x = x[:{largest}]\nnet.{call.format(largest)}").status == "ok"
 
 
+WIDENING = """
+    widening = [L.RepeatVector(2000, name="copies"), L.GlobalMaxPooling1D()]
+    net = keras.Sequential([keras.Input((250,)), *widening, L.Dense(1)])
+    net.compile("sgd", "mse", metrics=METRICS)
+    x = np.random.rand(900, 250).astype("float32")
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "metrics", "status"),
+    [
+        ("predict(x, batch_size=900)", "[]", "verified"),
+        ("evaluate(x, x[:, 0], batch_size=900)", "[lambda y, p: tf.reduce_sum(y)]", "untested"),
+    ],
+    ids=["predict", "a metric that depends on the batch"],
+)
+def test_the_fix_is_a_batch_that_fits(kernel, call, metrics, status):
+    kernel.run(WIDENING.replace("METRICS", metrics))
+    fix = kernel.profile(f"result = net.{call}", "tffix")["fix"]
+
+    assert fix["status"] == status
+    assert kernel.run(fix["cell"]).status == "ok"
+
+
+def test_for_training_a_smaller_batch_and_accumulation_are_options(kernel):
+    kernel.run(WIDENING.replace("METRICS", "[]"))
+    fix = kernel.profile("net.fit(x, x[:, 0], batch_size=900)", "tffix")["fix"]
+
+    assert (fix["status"], fix["cell"]) == ("rejected", "")
+    assert [option["title"].split()[0] for option in fix["options"]] == ["Train", "Add"]
+    assert kernel.value("int(net.optimizer.iterations)") == "0"
+    assert kernel.run(fix["options"][1]["cell"]).status == "ok"
+    assert kernel.value("int(net.optimizer.iterations)") == "1"
+
+
 @pytest.mark.parametrize(
     "cell",
     [

@@ -6,9 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import NoReturn
 
+from tfmagic.flag_values import count, seconds
+
 _USAGE = """\
 tfmagic [OPTIONS] SCRIPT [ARGUMENTS...]
        tfmagic [OPTIONS] NOTEBOOK.ipynb
+       tfmagic [OPTIONS] --with OLD.py NEW.py [ARGUMENTS...]
        tfmagic [OPTIONS] REPORT.json
        tfmagic [OPTIONS] --merge REPORT.json REPORT.json..."""
 _DESCRIPTION = """\
@@ -17,7 +20,8 @@ Or show a saved report, and convert it with -o."""
 _EPILOG = """\
 Options go before the script: whatever follows it is the script's own.
 
-The exit status is the script's. Where that is 0, it is 3 if --fail-on or --max-slowdown applies.
+The exit status is the script's. Where that is 0, it is 3 if --fail-on or --max-slowdown applies,
+or if --with does not verify the new script.
 It is 2 if tfmagic cannot read the file or write the report."""
 
 
@@ -30,12 +34,6 @@ class _ShowVersion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         print(f"tfmagic {importlib.metadata.version('tfmagic')}")
         parser.exit()
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"needs a whole number above 0, such as 50, not {text!r}")
-    return int(text)
 
 
 def _factor(text: str) -> float:
@@ -79,6 +77,16 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="rehearse rewrites of a script, and print the verified fix as a patch",
     )
+    parser.add_argument(
+        "--ask", action="store_true", help="with --fix, also ask a language model for rewrites"
+    )
+    parser.add_argument("--assistant", metavar="NAME", help="the model that --ask talks to")
+    parser.add_argument(
+        "--with", dest="replaces", metavar="OLD", help="check that the script gives OLD's results, and sooner"
+    )
+    parser.add_argument(
+        "--budget", type=seconds, default=10.0, metavar="SECONDS", help="the time for each rehearsal"
+    )
     parser.add_argument("--against", metavar="FILE", help="show what changed since this saved report")
     parser.add_argument(
         "--max-slowdown",
@@ -87,7 +95,7 @@ def _parser() -> argparse.ArgumentParser:
         help="with --against, exit with status 3 if the run takes more than FACTOR times as long",
     )
     parser.add_argument(
-        "--steps", type=_count, metavar="N", help="end the run after N steps, for a quick answer"
+        "--steps", type=count, metavar="N", help="end the run after N steps, for a quick answer"
     )
     parser.add_argument(
         "--silence",

@@ -1,6 +1,8 @@
 """Reads the command's file. Whatever is wrong with it becomes a ValueError that names the cause."""
 
+import ast
 import contextlib
+import importlib.util
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,6 +46,14 @@ def read_input(name: str) -> Script | NotebookFile | Report:
             "This is neither a script nor a notebook. Only a report saved as .json can be read back."
         )
     return _script(data)
+
+
+def script_text(name: str) -> str:
+    """Raises SyntaxError too."""
+    if not isinstance(given := read_input(name), Script):
+        raise ValueError("This is not a script.")
+    ast.parse(given.source, name)
+    return importlib.util.decode_source(given.source)
 
 
 def explain_syntax_error(error: SyntaxError) -> str:

@@ -1,4 +1,4 @@
-"""`tfmagic --fix`: runs a script as one cell under %%tffix, and prints the fix as a patch."""
+"""`tfmagic --fix` and `--with`: runs a script as one cell under a magic, and prints a fix as a patch."""
 
 import ast
 import contextlib
@@ -37,7 +37,10 @@ class ScriptFix:
         # A cell that is in the history has no magic's line above it, so its lines are numbered as the file's.
         shell.history_manager.input_hist_raw.append(body)
         self._session = Session(
-            Cell(Notebook(shell), body), "fix", dataclasses.replace(options, has_later_cells=False), listener
+            Cell(Notebook(shell), body),
+            "compare" if options.replaces else "fix",
+            dataclasses.replace(options, has_later_cells=False),
+            listener,
         )
         self._report: Report | None = None
 

@@ -1,29 +1,13 @@
 """The flags of the cell magics: their parsing, help and completion."""
 
-import argparse
-import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from IPython.core.magic_arguments import argument, magic_arguments
 
+from tfmagic.flag_values import count, seconds
+
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _seconds(text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 < value <= 1e6:
-        raise argparse.ArgumentTypeError(f"needs a positive number of seconds, such as 30, not {text!r}")
-    return value
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"needs a whole number above 0, such as 50, not {text!r}")
-    return int(text)
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
@@ -35,12 +19,12 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "--static": {"action": "store_true", "help": "Show the report without the live panel or any script."},
     "--steps": {
-        "type": _count,
+        "type": count,
         "metavar": "N",
         "help": "End the real run after N steps, for a quick answer.",
     },
     "--budget": {
-        "type": _seconds,
+        "type": seconds,
         "metavar": "SECONDS",
         "help": "The time for each rehearsal (default: 10).",
     },
@@ -48,11 +32,24 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "last|FILE",
         "help": "Show what changed since the last report, or since one saved as .json.",
     },
+    "--with": {
+        "dest": "replaces",
+        "metavar": "last|N",
+        "help": "Check that this cell gives the results of the last one, or of In [N], and sooner.",
+    },
+    "--ask": {
+        "action": "store_true",
+        "help": "Also send the cell to a language model, and judge its answers.",
+    },
     "--xla": {"action": "store_true", "help": "Also rehearse with XLA."},
     "--apply": {"action": "store_true", "help": "Put a verified fix into a new cell."},
 }
 _COMMON = ("-o", "-q", "--static", "--steps", "--budget", "--against")
-FLAGS_OF = {"tfcompare": (*_COMMON, "--xla"), "tfprofile": _COMMON, "tffix": (*_COMMON, "--apply")}
+FLAGS_OF = {
+    "tfcompare": (*_COMMON, "--xla", "--with"),
+    "tfprofile": _COMMON,
+    "tffix": (*_COMMON, "--apply", "--ask"),
+}
 WATCH_ACTIONS = ("on", "off", "report")
 
 

@@ -21,6 +21,7 @@ from tfmagic.run.code.context import context_of
 from tfmagic.run.code.stopping import StopRun
 from tfmagic.run.code.stopwatch import printing_the_time
 from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.fixing.fitting_batch import fitting_batch
 from tfmagic.run.fixing.hints import gain_as_a_finding, with_fix_hints, with_what_was_tried
 from tfmagic.run.fixing.own_rewrite import judge_against
 from tfmagic.run.fixing.search import SearchInterrupted, find_fix
@@ -99,7 +100,11 @@ class Session:
         report = self._report(
             skipped=skipped, notices=notices, earlier=gain_as_a_finding(fix, self._evidence)
         )
-        if fix and self._options.replaces:
+        if other := self._options.replaces:
+            why = skipped or "TensorFlow was not imported."
+            fix = fix or Fix(
+                "untested", self._cell.body, None, summary=f"Not compared with {other.name}. {why}"
+            )
             return dataclasses.replace(report, fix=fix, verdict=fix.summary)
         if self._job == "fix":
             return dataclasses.replace(report, fix=fix, findings=with_what_was_tried(report.findings, fix))
@@ -166,6 +171,9 @@ class Session:
             # Either may have run before, and left its graphs.
             rehearser.starts_cold = True
             return judge_against(rehearser, real, self._other, self._options.replaces.name, self._announce)
+        shortage = recording.run.memory and recording.run.memory.shortage
+        if shortage and self._job == "fix":
+            return fitting_batch(rehearser, shortage, self._evidence, self._announce)
         cold = self._rehearse_cold(rehearser, recording)
         if self._job == "compare":
             self._compare(rehearser, real)

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from tfmagic.model import wording
 from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
+from tfmagic.prompt import render_prompt
 from tfmagic.views import palette, pictures, prose, sections
 from tfmagic.views.blocks import Block
 from tfmagic.views.charts import library
@@ -65,6 +66,7 @@ def _environment() -> jinja2.Environment:
         runs=runs,
         sections=sections,
         markdown=render_markdown,
+        question=render_prompt,
         SAVING_HINT=SAVING_HINT,
     )
     environment.filters.update(

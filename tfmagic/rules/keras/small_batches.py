@@ -84,7 +84,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         effect = (
             "That changes the training, so check the learning rate."
             if steps.trains
-            else "The results stay the same."
+            else "`%%tffix` checks that the results do not depend on it, as a metric of your own can."
         )
         yield RULE.cost(
             steps.site,

@@ -16,17 +16,17 @@ class Notebook:
         self._numbers: dict[str, int] = {}
 
     @property
-    def _inputs(self) -> list[str]:
+    def inputs(self) -> list[str]:
         return list(self.shell.history_manager.input_hist_raw) if self.shell.history_manager else [""]
 
     def locate(self, body: str) -> tuple[int, int]:
         """The number of the running cell, and how many of its lines stand above `body`."""
-        inputs = self._inputs
+        inputs = self.inputs
         above, found, _ = inputs[-1].partition(body.rstrip())
         return (len(inputs) - 1, above.count("\n")) if found else (self.shell.execution_count, 1)
 
     def next_number(self) -> int:
-        return len(self._inputs)
+        return len(self.inputs)
 
     def register(self, file: str, number: int) -> None:
         self._numbers[file] = number
@@ -40,7 +40,7 @@ class Notebook:
         )
 
     def earlier_sources(self, before: int) -> tuple[Source, ...]:
-        cells = list(enumerate(self._inputs[:before]))[-_MOST_CELLS:]
+        cells = list(enumerate(self.inputs[:before]))[-_MOST_CELLS:]
         return tuple(Source(text, f"In [{number}]") for number, text in cells if text)
 
     def _number_in_history(self, file: str) -> int | None:

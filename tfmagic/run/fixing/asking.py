@@ -62,12 +62,8 @@ class Conversation:
         original, cell = self._state.rehearser.cell, ""
         try:
             cell = cell_in(answer, parent.cell.body)
-            check(
-                cell,
-                parent.cell.body,
-                self._report.context.definitions,
-                (each.text for each in original.sources()),
-            )
+            definitions = self._report.context.definitions if self._report.context else ()
+            check(cell, parent.cell.body, definitions, (source.text for source in original.sources()))
             if cell.strip() == parent.cell.body.strip():
                 raise BadAnswer("It is the same cell.")
         except BadAnswer as refusal:

@@ -73,7 +73,8 @@ def same_results(
 
 def changed_items(reference: Reference, outcome: Outcome, among: Items | None = None) -> list[Mismatch]:
     """Without the values that come from a clock, and that the original itself does not repeat."""
-    changed = _differences(reference.outcome.items if among is None else among, outcome.items)
+    trusts_doubles = not (reference.outcome.recording.saw_tensorflow or outcome.recording.saw_tensorflow)
+    changed = _differences(reference.outcome.items if among is None else among, outcome.items, trusts_doubles)
     suspects = [each for each in changed if each.item.kind in ("plain", "tensor")]
     suspects = [each for each in suspects if each.item.name in _clock_names(reference)]
     again = _another_run(reference, outcome).items if suspects else {}
@@ -113,8 +114,9 @@ def _stored(statements: list[ast.stmt] | list[ast.For | ast.While]) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
-def _differences(one: Items, other: Items) -> list[Mismatch]:
-    return differences(one, other, WITH_TF32 if uses_tf32() else STRICT)
+def _differences(one: Items, other: Items, trusts_doubles: bool = False) -> list[Mismatch]:
+    tolerance = WITH_TF32 if uses_tf32() else STRICT
+    return differences(one, other, tolerance._replace(trusts_doubles=trusts_doubles))
 
 
 def _clock_names(reference: Reference) -> set[str]:

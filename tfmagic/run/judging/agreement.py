@@ -22,6 +22,8 @@ _LIKE_ROUNDING = 30
 class Tolerance(NamedTuple):
     relative: float
     is_for_each_number: bool = False
+    trusts_doubles: bool = False
+    """Whether no float64 can have been worked out from TensorFlow's float32."""
 
     def admits(self, one: Any, other: Any) -> bool:
         import numpy as np
@@ -42,9 +44,22 @@ class Tolerance(NamedTuple):
             return all(np.allclose(*pair, rtol=self.relative, atol=margin, equal_nan=True) for pair in pairs)
 
     def for_item(self, item: Item) -> "Tolerance":
-        """TensorFlow's float64 is asked for where float32 would not do."""
-        is_double = self.is_for_each_number and item.form in ("a float64 tensor", "a float64 variable")
+        """Double precision is held to its own rounding, unless it only holds the results of float32."""
+        is_double = self.is_for_each_number and (
+            item.form in ("a float64 tensor", "a float64 variable") or self._needs_a_double(item.array)
+        )
         return self._replace(relative=_IN_DOUBLE) if is_double else self
+
+    def _needs_a_double(self, array: Any) -> bool:
+        import numpy as np
+
+        if array.dtype != np.float64 or not array.size:
+            return False
+        with np.errstate(all="ignore"):
+            first = np.nan_to_num(next(iter(pieces(array))))
+            # Such as times and identifiers.
+            are_whole = np.all(first == np.round(first))
+            return bool((self.trusts_doubles or are_whole) and np.any(first != first.astype("float32")))
 
 
 def _are_inexact(one: Any, other: Any) -> bool:

@@ -7,11 +7,11 @@ const QUOTES = `It quotes your code, so read it before you post it.`;
 
 const copy = async () => {
   try {
-    await navigator.clipboard.writeText(this.dataset.markdown);
+    await navigator.clipboard.writeText(this.dataset[button.name]);
     say(`Copied. ${QUOTES}`);
   } catch {
     const box = this.querySelector(`textarea`) || this.appendChild(made(`textarea`, { rows: 8, readOnly: true, style: `width:98%` }));
-    box.value = this.dataset.markdown;
+    box.value = this.dataset[button.name];
     box.select();
     say(`The browser did not allow copying: copy the text below. ${QUOTES}`);
   }
