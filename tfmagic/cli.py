@@ -2,23 +2,27 @@
 
 import argparse
 import contextlib
+import functools
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from tfmagic.against import read_earlier, set_against, with_a_run
 from tfmagic.api import merge, save
 from tfmagic.command import arguments
-from tfmagic.command.inputs import NotebookFile, Script, explain_syntax_error, read_input, script_text
+from tfmagic.command.inputs import Script, explain_syntax_error, read_input, script_text
 from tfmagic.command.outputs import checked_output, for_task, task_in_cluster
 from tfmagic.console import Console
 from tfmagic.model.report import Report
+from tfmagic.model.storage import write_atomically
 from tfmagic.model.wording import counted
+from tfmagic.probe.core.patches import do_nothing
 from tfmagic.run.asking.assistants import find_assistant
 from tfmagic.run.finding_codes import known_codes
+from tfmagic.run.notebooks.file import NotebookFile
 from tfmagic.run.options import Options, OtherCell
 from tfmagic.run.watching.last_sign import recover
 from tfmagic.run.watching.live import LiveFeed
@@ -27,8 +31,9 @@ from tfmagic.views.text import render_text
 
 if TYPE_CHECKING:
     from tfmagic.command.script_fix import ScriptFix
+    from tfmagic.run.notebooks.faster_copy import FasterCopy
+    from tfmagic.run.notebooks.run_all import NotebookRun
     from tfmagic.run.watching.script import ScriptRun
-    from tfmagic.run.watching.whole_notebook import NotebookRun
 
 RAISED, UNUSABLE_FILE, FAILED_CHECK, INTERRUPTED = 1, 2, 3, 130
 _FAILING = {None: (), "error": ("error",), "warning": ("error", "warning")}
@@ -47,18 +52,20 @@ def main(words: Sequence[str] | None = None) -> int:
             given = merge(flags.merge) if flags.merge else read_input(flags.file)
         if not isinstance(given, Script):
             arguments.take_trailing_options(flags)
-            if flags.fix:
-                raise _Refusal(f"{flags.file}: --fix takes a script. In a notebook, use %%tffix.")
             if flags.replaces:
                 raise _Refusal(
                     f"{flags.file}: --with takes two scripts. In a notebook, use %%tfcompare --with."
                 )
+            if flags.fix and isinstance(given, Report):
+                raise _Refusal(f"{flags.file}: --fix takes a script or a notebook.")
         flags.earlier = _earlier_report(flags)
-        outputs = []
+        outputs, flags.copies = list[Path](), []
         for name in flags.output:
+            is_a_copy = flags.fix and isinstance(given, NotebookFile) and name.lower().endswith(".ipynb")
             with _about(name):
-                outputs.append(
-                    checked_output(name, *filter(None, flags.merge or [flags.file, flags.replaces]))
+                inputs = filter(None, flags.merge or [flags.file, flags.replaces])
+                (flags.copies if is_a_copy else outputs).append(
+                    checked_output(name, *inputs, is_a_report=not is_a_copy)
                 )
         if isinstance(given, Report):
             return _show_saved(given, flags, outputs, console)
@@ -105,7 +112,9 @@ def _show_saved(report: Report, flags: argparse.Namespace, outputs: list[Path], 
     if not flags.quiet and not outputs:
         with contextlib.suppress(BrokenPipeError):
             write_text(sys.stdout, render_text(report))
-    return _status_of_report(report, flags, console, _save_all(report, outputs, flags, console))
+    return _status_of_report(
+        report, flags, console, _save_all(functools.partial(save, report), outputs, flags, console)
+    )
 
 
 def _profile(
@@ -125,13 +134,18 @@ def _profile(
         return status or UNUSABLE_FILE
     if not flags.quiet:
         console.finish(report)
-        if not outputs:
+        if not outputs and not flags.copies:
             console.say("\nTo save or share a report, put `-o report.html` before the file's name.")
-    if flags.fix:
+    if flags.fix and isinstance(given, Script):
         cast("ScriptFix", run).print_patch()
     # Many scripts set TF_CONFIG themselves.
     task = task_in_cluster() or task
-    is_saved = _save_all(report, [for_task(path, task) for path in outputs], flags, console)
+    is_saved = _save_all(
+        functools.partial(save, report), [for_task(path, task) for path in outputs], flags, console
+    )
+    is_saved &= _save_all(
+        lambda path: write_atomically(path, cast("FasterCopy", run).text()), flags.copies, flags, console
+    )
     if flags.quiet and not is_saved:
         console.finish(report)
     return status or _status_of_report(report, flags, console, is_saved)
@@ -153,8 +167,13 @@ def _prepare(
 
         with _about(flags.file):
             return ScriptRun(flags.file, given.source, flags.rest, options, feed)
-    from tfmagic.run.watching.whole_notebook import NotebookRun
+    from tfmagic.run.notebooks.faster_copy import FasterCopy
+    from tfmagic.run.notebooks.run_all import NotebookRun
 
+    if flags.fix and (flags.steps or not flags.copies):
+        raise _Refusal(f"{flags.file}: --fix runs all of it, and needs a name for the copy: -o faster.ipynb.")
+    if flags.fix:
+        return FasterCopy(flags.file, given, options, do_nothing if flags.quiet else console.say)
     return NotebookRun(flags.file, given.cells, options, feed)
 
 
@@ -172,12 +191,14 @@ def _options(flags: argparse.Namespace) -> Options:
     return Options(flags.budget, flags.steps, silenced=silenced, assistant=assistant, replaces=replaces)
 
 
-def _save_all(report: Report, outputs: list[Path], flags: argparse.Namespace, console: Console) -> bool:
+def _save_all(
+    write: Callable[[Path], None], outputs: list[Path], flags: argparse.Namespace, console: Console
+) -> bool:
     """One file that fails does not cost the others."""
     saved = 0
     for path in outputs:
         try:
-            save(report, path)
+            write(path)
         except Exception as error:
             console.say(
                 f"tfmagic: {path}: The report could not be saved: {getattr(error, 'strerror', repr(error))}."

@@ -232,8 +232,6 @@ class TFMagics(Magics):  # type: ignore[misc]
             raise_as_the_cells_own(self.shell, error, before_running=True)
         if cell.awaits and not can_await:
             raise UsageError(f"For a cell that awaits, %%{name} has to be on the cell's first line.")
-        if self._watcher:
-            self._watcher.pause()
         presenter = Presenter(self.shell, static=flags.static or self.static, embed_plotly=self.embed_plotly)
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(setattr, self, "_running", None)
@@ -261,9 +259,7 @@ class TFMagics(Magics):  # type: ignore[misc]
         from tfmagic.ipython.watcher import Watcher
 
         _require_tensorflow()
-        if self._watcher:
-            self._watcher.stop()
-        self._watcher = Watcher(self._notebook, self._options())
+        self._watcher = self._watcher or Watcher(self._notebook, self._options)
         self._watcher.start()
 
     def _report_on_watching(self) -> None:
@@ -271,10 +267,9 @@ class TFMagics(Magics):  # type: ignore[misc]
 
         if self._watcher is None:
             raise UsageError("Nothing has been watched yet. Start with `%tfwatch on`.")
-        self._watcher.pause()
         report = self._watcher.report()
         if report is None:
-            raise UsageError("No watched cell has done any TensorFlow work yet.")
+            raise UsageError("No cell has run since `%tfwatch on`.")
         latest.remember(report)
         Presenter(self.shell, static=self.static, embed_plotly=self.embed_plotly).finish(report)
 

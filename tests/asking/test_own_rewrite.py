@@ -55,6 +55,18 @@ def test_a_small_change_in_double_precision_is_no_rounding(notebook, old, new):
     assert notebook.compare(new, "--with last").verdict.startswith("It changes the results. In the end, `y`")
 
 
+@pytest.mark.every_stack
+@pytest.mark.parametrize("verbose", [1, 2])
+def test_the_figures_that_keras_prints_are_compared(notebook, verbose):
+    notebook.run(
+        "model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])\nmodel.compile('sgd', 'mse')"
+    )
+    cell = "model.evaluate(np.ones((4, 1)), np.full(4, {}), verbose={});\nmodel.reset_metrics()"
+    notebook.run(cell.format(5.0, verbose))
+
+    assert "what the cell prints" in notebook.compare(cell.format(9.0, verbose), "--with last").verdict
+
+
 def test_a_slower_rewrite_is_not_verified(notebook):
     notebook.run(SETUP)
     notebook.profile(QUICK)

@@ -19,7 +19,9 @@ def precision_options(cell, used, *, is_built_here=True):
         models=(ModelMaking(scene.site("model"), 1, 0, 0),) * is_built_here,
     )
     return [
-        each.cell for group in fixes.options(scene.finding("large-keras", ".fit"), evidence) for each in group
+        each.cell
+        for group in fixes.option_proposals(scene.finding("large-keras", ".fit"), evidence)
+        for each in group
     ]
 
 

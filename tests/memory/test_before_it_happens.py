@@ -66,7 +66,7 @@ def test_elements_of_unknown_shape_are_sized_by_the_first_ones(notebook, tensorf
         ".take(150).cache()",
         ".cache('file')",
         ".shuffle(100)",
-        ".take(120).shuffle(10**9)",
+        ".take(120).shuffle(10**6)",
     ],
 )
 def test_a_buffer_that_fits_or_never_fills_draws_no_word(notebook, stages):

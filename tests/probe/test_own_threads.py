@@ -37,7 +37,7 @@ ticked, sampled = threading.Semaphore(0), threading.Semaphore(0)
 sys.addaudithook(
     lambda event, args: event == "import" and _thread.get_ident() != main and imported.append(args[0])
 )
-MemoryLog.tick = lambda log: (log._read(), sampled.release(), True)[-1]
+MemoryLog.tick = lambda log, _path: (log._read(), sampled.release(), True)[-1]
 
 def wait_for_our_threads():
     for looks in (ticked, sampled):

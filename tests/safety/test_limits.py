@@ -55,7 +55,7 @@ def test_under_a_memory_cap_the_cell_runs_and_the_rehearsal_is_skipped(notebook)
 
     resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 400_000_000, limits[1]))
     try:
-        report = notebook.compare(LOOP + "large += 1")
+        report = notebook.compare(LOOP + "large[:] += 1")
     finally:
         resource.setrlimit(resource.RLIMIT_AS, limits)
 

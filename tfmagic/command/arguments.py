@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--fix",
         action="store_true",
-        help="rehearse rewrites of a script, and print the verified fix as a patch",
+        help="print the verified fix of a script as a patch, or write a notebook's copy to -o FASTER.ipynb",
     )
     parser.add_argument(
         "--ask", action="store_true", help="with --fix, also ask a language model for rewrites"

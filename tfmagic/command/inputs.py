@@ -4,11 +4,12 @@ import ast
 import contextlib
 import importlib.util
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfmagic.model.report import Report
 from tfmagic.model.storage import parse_json, read_bounded
 from tfmagic.model.wording import shorten, size
+from tfmagic.run.notebooks.file import NotebookFile, read_notebook
 
 # A syntax tree takes about a hundred times the size of its source.
 _MOST_SCRIPT_BYTES = 10_000_000
@@ -17,11 +18,6 @@ _MOST_SCRIPT_BYTES = 10_000_000
 class Script(NamedTuple):
     source: bytes
     """Python decodes it, by its own rules."""
-
-
-class NotebookFile(NamedTuple):
-    cells: tuple[tuple[str, bool], ...]
-    """The source of each cell that is to run, and whether it is expected to raise."""
 
 
 def read_input(name: str) -> Script | NotebookFile | Report:
@@ -38,7 +34,7 @@ def read_input(name: str) -> Script | NotebookFile | Report:
     plain = parse_json(data) if suffix in (".ipynb", ".json") else _json_in_disguise(data)
     # Browsers save notebooks as .json or .txt, so the content counts for more than the name.
     if suffix == ".ipynb" or (isinstance(plain, dict) and "nbformat" in plain):
-        return _notebook(plain)
+        return read_notebook(plain)
     if suffix == ".json" or (isinstance(plain, dict) and "format" in plain):
         return Report.from_dict(plain)
     if suffix in (".html", ".md"):
@@ -88,44 +84,3 @@ def _script(data: bytes) -> Script:
     if b"\0" in data:
         raise ValueError("This is not a script: it is a binary file, or saved as UTF-16. Python runs UTF-8.")
     return Script(data)
-
-
-def _notebook(plain: Any) -> NotebookFile:
-    import nbformat
-
-    if not isinstance(plain, dict) or not isinstance(plain.get("cells", plain.get("worksheets")), list):
-        raise ValueError("This is not a notebook: it has no list of cells.")
-    try:
-        # Not `reads`, which insists on keys that running a notebook does not need.
-        notebook = (
-            nbformat.from_dict(plain)
-            if "cells" in plain
-            else nbformat.convert(nbformat.v3.to_notebook_json(plain), 4)
-        )
-        about = notebook.get("metadata") or {}
-        language = about.get("kernelspec", {}).get("language") or about.get("language_info", {}).get("name")
-    except (AttributeError, KeyError, TypeError, nbformat.ValidationError) as error:
-        raise ValueError(
-            f"This notebook is damaged ({error}). Open it in Jupyter and save it again."
-        ) from None
-    if language and "python" not in str(language).lower():
-        raise ValueError(f"This notebook is written in {language}, and tfmagic runs only Python.")
-    cells = tuple(
-        filter(None, (_code_cell(cell, position) for position, cell in enumerate(notebook.cells, 1)))
-    )
-    if not cells:
-        raise ValueError("This notebook has no code to run.")
-    return NotebookFile(cells)
-
-
-def _code_cell(cell: Any, position: int) -> tuple[str, bool] | None:
-    if getattr(cell, "cell_type", None) not in ("code", "markdown", "raw"):
-        raise ValueError(f"This notebook is damaged: cell {position} has no known cell_type.")
-    tags = getattr(cell.get("metadata"), "tags", None) or ()
-    if cell.cell_type != "code" or "skip-execution" in tags:
-        return None
-    try:
-        source = "".join(cell.source).replace("\r\n", "\n").replace("\r", "\n")
-    except (AttributeError, TypeError):
-        raise ValueError(f"This notebook is damaged: the source of cell {position} is not text.") from None
-    return (source, "raises-exception" in tags) if source.strip() else None

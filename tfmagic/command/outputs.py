@@ -8,14 +8,15 @@ from pathlib import Path
 from tfmagic.formats import format_of
 
 
-def checked_output(name: str, *input_names: str) -> Path:
+def checked_output(name: str, *input_names: str, is_a_report: bool = True) -> Path:
     """Raises ValueError now, not after an hour of training. Absolute, as the code may change folder."""
     path = Path(os.path.abspath(name))
-    format_of(path)
+    if is_a_report:
+        format_of(path)
     if os.path.isdir(path):
-        raise ValueError("This is a folder, so the report cannot be saved under its name.")
+        raise ValueError("This is a folder, so nothing can be saved under its name.")
     if os.path.exists(path) and any(os.path.samefile(path, each) for each in input_names):
-        raise ValueError("Saving the report here would overwrite the file that is being read.")
+        raise ValueError("Saving here would overwrite the file that is being read.")
     folder = next(each for each in path.parents if os.path.exists(each))
     if not folder.is_dir():
         raise ValueError(f"The report cannot be saved here: {folder} is not a folder.")

@@ -1,4 +1,4 @@
-"""%tfwatch: one recording across all cells, and a notice under the cell that tips it into a finding."""
+"""%tfwatch: watches every cell, and shows a notice under the cell that completes a finding."""
 
 import sys
 from collections.abc import Callable
@@ -6,29 +6,25 @@ from typing import Any
 
 from tfmagic.ipython.errors import hide_our_frames
 from tfmagic.model.evidence import Source
-from tfmagic.model.finding import Finding
 from tfmagic.model.report import Report
 from tfmagic.probe.core.patches import Patches
-from tfmagic.probe.functions.calls import CallHooks
-from tfmagic.probe.source.locator import Locator
 from tfmagic.run.code.notebook import Notebook
+from tfmagic.run.notebooks.watch import NotebookWatch
 from tfmagic.run.options import Options
 from tfmagic.run.watching.live import LiveFeed
-from tfmagic.run.watching.real_run import RealRun
 from tfmagic.views.presenter import show_notice
 
 
 class Watcher:
-    def __init__(self, notebook: Notebook, options: Options) -> None:
+    def __init__(self, notebook: Notebook, options: Callable[[], Options]) -> None:
         self._notebook, self._shell = notebook, notebook.shell
-        self._run = RealRun(options, LiveFeed(None), Locator(notebook.place_of))
+        self._watch = NotebookWatch(notebook, options, LiveFeed(None))
         self._patches = Patches()
-        self._told: dict[tuple[str, str | None, str | None], Finding] = {}
-        self.is_on = self._is_recording = False
-        self._activity = self._work_so_far()
-        self._latest: Report | None = None
+        self.is_on = False
 
     def start(self) -> None:
+        """What was recorded before stays."""
+        self.stop()
         self.is_on = True
         hide_our_frames(self._patches, self._shell)
         for event, work in (("pre_run_cell", self._before_cell), ("post_run_cell", self._after_cell)):
@@ -41,57 +37,31 @@ class Watcher:
             try:
                 work(argument)
             except Exception as error:
-                print(
-                    (f"%tfwatch failed and is now off ({error!r}). Your own code is not affected."),
-                    file=sys.stderr,
-                )
+                said = f"%tfwatch failed and is now off ({error!r}). Your own code is not affected."
+                print(said, file=sys.stderr)
                 self.stop()
 
         return callback
 
     def stop(self) -> None:
         self.is_on = False
+        self._watch.drop()
         self._patches.undo()
-        self.pause()
-
-    def pause(self, error: BaseException | None = None) -> bool:
-        """Until the next cell. Returns whether this one has done TensorFlow work."""
-        if not self._is_recording:
-            return False
-        self._is_recording = False
-        self._run.stop(error)
-        activity, self._activity = self._activity, self._work_so_far()
-        if activity == self._activity:
-            self._run.recorder.discard_last_stretch()
-        return activity != self._activity
 
     def report(self) -> Report | None:
-        """Of all watched cells together; None if none had TensorFlow work."""
-        if self._latest is None:
-            return None
-        return self._run.report(earlier=tuple(self._told.values()))
-
-    def _work_so_far(self) -> tuple[int, ...]:
-        ledger, functions = self._run.recorder.state.ledger, self._run.recorder.instrument(CallHooks)
-        return ledger.ops, ledger.calls, sum(record.traces for record in functions.records())
+        """The cell that asks for it is left out."""
+        self._watch.drop()
+        return self._watch.report("Put `%%tffix` on its first line to try a rewrite.")
 
     def _before_cell(self, info: object = None) -> None:
-        if not self._is_recording:
-            self._is_recording = True
+        # A cell that another one runs, as `%%capture` does, is a part of that one.
+        if self._watch.real is None and (text := getattr(info, "raw_cell", "")).strip():
             # IPython has not yet put the cell into its history.
-            earlier = self._notebook.earlier_sources(before=self._shell.execution_count + 1)
-            cell = Source(getattr(info, "raw_cell", ""), f"In [{self._notebook.next_number()}]")
-            self._run.locator.sources = (*earlier, cell)
-            self._run.start()
+            number, self._info = self._notebook.next_number(), info
+            self._watch.begin(Source(text, f"In [{number}]"), number, getattr(info, "cell_id", None))
 
     def _after_cell(self, result: Any = None) -> None:
-        if not self.pause(getattr(result, "error_in_exec", None)):
+        if self._watch.real is None or getattr(result, "info", self._info) is not self._info:
             return
-        self._latest = self._run.report()
-        fresh = {
-            each.subject: each
-            for each in self._latest.findings
-            if each.is_alarm and each.subject not in self._told
-        }
-        self._told |= fresh
-        show_notice(self._shell, list(fresh.values()))
+        if self._watch.end(getattr(result, "error_in_exec", None)):
+            show_notice(self._shell, self._watch.news())

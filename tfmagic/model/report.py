@@ -11,6 +11,7 @@ from tfmagic.model.difference import Difference
 from tfmagic.model.finding import Finding
 from tfmagic.model.fix import Fix
 from tfmagic.model.masking import masked
+from tfmagic.model.notebook import CellCost
 from tfmagic.model.runs import Run
 from tfmagic.model.workers import Worker
 
@@ -36,6 +37,7 @@ class Report:
     difference: Difference | None = None
     workers: tuple[Worker, ...] = ()
     context: Context | None = None
+    cells: tuple[CellCost, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **to_plain(masked(self))}

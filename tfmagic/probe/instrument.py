@@ -33,10 +33,6 @@ class Instrument(Protocol):
         """The run goes on after a pause: forget what belongs to the earlier steps."""
         return
 
-    def discard(self) -> None:
-        """The time since the last `start` is to be left out: it had no TensorFlow work."""
-        return
-
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
         """Unless `detailed`, this is a live look, possibly from another thread, and has to be quick."""
         return recording

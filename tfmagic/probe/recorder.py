@@ -16,12 +16,14 @@ from tfmagic.probe.core.ledger import OWN, PROFILING, split_of
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.supervisor import Supervisor
+from tfmagic.probe.instrument import Instrument
 from tfmagic.probe.instruments import Depth, make_instruments
 from tfmagic.probe.source import failures, tracebacks
 from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.state import ProbeState
 
 T = TypeVar("T")
+Added = TypeVar("Added", bound=Instrument)
 
 
 class Recorder:
@@ -41,13 +43,16 @@ class Recorder:
         self._patches = Patches()
         self._attached: set[str] = set()
         self._stopped_at: float | None = state.started
-        self._resumed_at, self._parts_at_resume = state.started, state.ledger.parts.copy()
         self.import_seconds = 0.0
         """How far into the run TensorFlow or Keras was imported, which no later run has to wait for."""
         self._failure: Failure | None = None
 
     def instrument(self, kind: type[T]) -> T:
         return next(each for each in self._instruments if isinstance(each, kind))
+
+    def add(self, instrument: Added) -> Added:
+        self._instruments.append(instrument)
+        return instrument
 
     def start(self) -> None:
         state, patches = self.state, self._patches
@@ -59,9 +64,8 @@ class Recorder:
         on_gc = state.ledger.on_gc
         patches.on_undo(lambda: gc.callbacks.remove(on_gc))
         gc.callbacks.append(on_gc)
-        self._resumed_at, self._parts_at_resume = state.ledger.clock(), state.ledger.parts.copy()
         if self._stopped_at is not None:
-            self._skip(self._resumed_at - self._stopped_at)
+            self._skip(state.ledger.clock() - self._stopped_at)
         self._stopped_at = self._failure = None
 
     def stop(self, error: BaseException | None = None) -> None:
@@ -85,13 +89,6 @@ class Recorder:
             self._failure = state.faults.attempt(
                 "the line of the error", failures.describe_failure, error, state.locator, name
             )
-
-    def discard_last_stretch(self) -> None:
-        """Leave out the time between the last `start` and `stop`."""
-        if self._stopped_at is not None:
-            self._stopped_at = self._resumed_at
-            self.state.ledger.parts[:] = self._parts_at_resume
-            self._tell("discard")
 
     def step_log(self) -> StepLog | None:
         return steps.leading(list(self.state.step_logs.copy().values()), self.state.wanted_steps)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tfmagic.model.fix import Fix
+
 
 class Assistant(NamedTuple):
     name: str
@@ -32,4 +34,6 @@ class Options:
     """The cell that this one is the user's rewrite of."""
     has_later_cells: bool = True
     """False for a script, where nothing runs after a fix."""
+    for_a_copy: Callable[[Fix], None] | None = None
+    """For a notebook's faster copy: is handed the best fix as it is before it is confined to its cell."""
     snapshot_bytes: int = 8_000_000_000

@@ -27,6 +27,7 @@ from tfmagic.run.fixing.own_rewrite import judge_against
 from tfmagic.run.fixing.search import SearchInterrupted, find_fix
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.results import Results
+from tfmagic.run.notebooks.watch import take_over
 from tfmagic.run.options import Options
 from tfmagic.run.other_modes import rehearse_other_modes
 from tfmagic.run.rehearsal import Plan, Rehearser
@@ -35,6 +36,7 @@ from tfmagic.run.watching.live import Listener, LiveFeed
 from tfmagic.run.watching.real_run import RealRun
 
 Job = Literal["profile", "compare", "fix"]
+_WORTH_A_SEARCH_SECONDS = 0.25
 _AFTER_AN_INTERRUPT = (
     "Nothing is rehearsed after an interrupt or an exit. To get the rest without waiting for the whole "
     "job, make the cell's first line `%%tf{job} --steps 30` and run it again."
@@ -47,6 +49,8 @@ class Session:
     def __init__(self, cell: Cell, job: Job, options: Options, listener: Listener | None) -> None:
         self.error: BaseException | None = None
         """What the cell raised, or an interrupt: for the caller to raise once it has shown the report."""
+        self.unexplained_write = ""
+        """For a notebook's copy: why this cell must not run again."""
         self._cell, self._job, self._options, self._listener = cell, job, options, listener
         self._other = Cell(cell.notebook, options.replaces.body, like=cell) if options.replaces else None
         self._cleanup = Patches()
@@ -54,6 +58,7 @@ class Session:
         self._rehearser: Rehearser | None = None
         self._is_watching = False
         self._activity = ""
+        self._watches = take_over()
 
     def run(self) -> None:
         # The shell takes the same way with a cell that awaits nothing.
@@ -72,16 +77,29 @@ class Session:
         else:
             self._end(None)
 
-    def conclude(self) -> Report | None:
+    def conclude(self, search_seconds: float = math.inf) -> Report | None:
         """None if an interrupt came before the cell began. Raises only if tfmagic itself has failed."""
         if self._own_failure:
             raise self._own_failure
         if not self._is_watching:
             return None
+        report = self._concluded(search_seconds)
+        for watch in self._watches:
+            watch.keep(self._evidence, report)
+        return report
+
+    def _concluded(self, search_seconds: float) -> Report:
         recording = self._real.recording()
         self._evidence = Evidence(recording, sources=self._real.locator.sources)
         rehearser, skipped, fix = self._rehearser, None, None
-        is_asked = self._options.replaces or self._options.assistant
+        if rehearser and self._options.for_a_copy:
+            self.unexplained_write = rehearser.unexplained_write()
+            rehearser.search_seconds = search_seconds
+            rehearser = (
+                rehearser if search_seconds > 0 and recording.run.seconds >= _WORTH_A_SEARCH_SECONDS else None
+            )
+        is_slow = self._job == "fix" and recording.run.seconds >= _WORTH_A_SEARCH_SECONDS
+        is_asked = is_slow or self._options.replaces or self._options.assistant
         if rehearser and (recording.saw_tensorflow or (is_asked and internals.tensorflow())):
             try:
                 fix = self._rehearse(rehearser, recording)

@@ -15,6 +15,7 @@ from tfmagic.views.content import (
     fix,
     functions,
     memory,
+    notebook,
     runs,
     workers,
 )
@@ -30,6 +31,7 @@ def outline(report: Report) -> list[Block]:
     report = masked(report)
     return [
         Words([report.verdict], "verdict"),
+        notebook.cells_table(report.cells),
         *([difference.card(report.difference)] if report.difference else []),
         *(findings.card(finding, report) for finding in report.findings[:1]),
         *findings.others(report),

@@ -11,8 +11,8 @@ import psutil
 from tfmagic.model.account import Memory, MemorySample, Shortage
 from tfmagic.model.costs import Growth
 from tfmagic.model.recording import Recording
-from tfmagic.probe.core.internals import loaded_module
-from tfmagic.probe.core.patches import Patches
+from tfmagic.probe.core.internals import loaded_module, tensorflow
+from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.stretches import Landmark, Path
 from tfmagic.probe.devices.gpu_memory import gpu_bytes_in_use, gpu_headroom_bytes
@@ -24,7 +24,7 @@ from tfmagic.probe.memory.growth import steady_growth
 from tfmagic.probe.memory.headroom import headroom_bytes, peak_resident_bytes
 from tfmagic.probe.memory.holders import find_holder, growing, lengths
 from tfmagic.probe.memory.made_at import MadeAt
-from tfmagic.probe.memory.shortage import read_shortage
+from tfmagic.probe.memory.shortage import for_weights, read_shortage
 from tfmagic.probe.state import ProbeState
 
 _MOST_SAMPLES, _SHORTEST_PAUSE_SECONDS = 128, 0.02
@@ -64,6 +64,7 @@ class MemoryLog(Instrument):
         self._state, self._process = state, psutil.Process()
         self._lengths: dict[int, int] = {}
         self._made_at = MadeAt(state)
+        self._swallowed: Shortage | None = None
         self._buffers = Buffers(state, self._made_at)
         self.on_sign: Callable[[Memory], object] | None = None
         """Set for a real run. Gets the state of memory every few seconds, and after each large rise."""
@@ -71,6 +72,17 @@ class MemoryLog(Instrument):
 
     def attach(self, patches: Patches) -> None:
         self._buffers.attach(patches)
+        patches.wrap(tensorflow().errors.ResourceExhaustedError, "__init__", self._noting)
+
+    def _noting(self, original: AnyCallable) -> AnyCallable:
+        def create(error: Any, *args: Any, **kwargs: Any) -> None:
+            original(error, *args, **kwargs)
+            found = self._state.faults.attempt(
+                self.topic, for_weights, error, self._state.locator, self._made_at
+            )
+            self._swallowed = found or self._swallowed
+
+        return create
 
     def attach_keras(self, patches: Patches, package: Any) -> None:
         self._made_at.attach_keras(patches, package)
@@ -80,6 +92,7 @@ class MemoryLog(Instrument):
         self._peaks: tuple[int, ...] = ()
         self._path: Path = ()
         self._shortage: Shortage | None = None
+        self._swallowed = None
         self._at_peak: FunctionRecord | None = None
         self._due = self._rising_until = self._signed_at = self._looked_at = self._state.elapsed()
         self._signed_bytes, self._earlier_peak = self._process.memory_info().rss, peak_resident_bytes()
@@ -101,6 +114,9 @@ class MemoryLog(Instrument):
 
     def explain(self, error: BaseException, look: Callable[[], Recording]) -> None:
         self._shortage = read_shortage(error, look, self._state.locator, self._made_at)
+        # Only an error from the very line that the shortage was swallowed on can be its consequence.
+        if not self._shortage and (earlier := self._swallowed) and (failure := look().failure):
+            self._shortage = earlier if earlier.site == failure.site else None
         if self._shortage and not self._readings:
             self._read()
 

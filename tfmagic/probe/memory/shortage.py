@@ -42,13 +42,27 @@ def read_shortage(error: Any, look: Callable[[], Recording], lines: Locator, mad
     on_device = is_tensor and bool("device:GPU" in text or (not found.shape and gpu_bytes_in_use()))
     free = gpu_headroom_bytes() if on_device else headroom_bytes() + is_tensor * allocated.kept_for_reuse()
     found = replace(found, site=getattr(run.failure, "site", None), on_device=on_device, free_bytes=free)
-    owners = [frame.f_locals.get("self") for frame in frames if "self" in frame.f_code.co_varnames[:1]]
+    owners = _owners(frames)
     graph = next((each.graph for each in owners if is_a(each, "ConcreteFunction")), None)
     if graph is not None and is_tensor:
         found = _in_a_graph(found, graph, next(iter(_NODE.findall(text)), ""), run, owners, lines)
     else:
         found = _outside_a_graph(found, {frame.f_code.co_name for frame in frames}, owners)
     return replace(found, owner_site=made.get(found.owner))
+
+
+def for_weights(error: BaseException, lines: Locator, made: MadeAt) -> Shortage | None:
+    """As the error is made. Keras may swallow it, and then fail on the half-built weight."""
+    if (found := _request(str(error))) is None:
+        return None
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    found = _outside_a_graph(found, {frame.f_code.co_name for frame in frames}, _owners(frames))
+    found = replace(found, site=lines.here(), owner_site=made.get(found.owner), free_bytes=headroom_bytes())
+    return found if found.kind == "weights" and not gpu_bytes_in_use() else None
+
+
+def _owners(frames: list[Any]) -> list[Any]:
+    return [frame.f_locals.get("self") for frame in frames if "self" in frame.f_code.co_varnames[:1]]
 
 
 def _request(text: str) -> Shortage | None:

@@ -51,7 +51,7 @@ def _is_avoidable(real: Recording, line: LineCost, seconds: float) -> bool:
     """It holds up each step, or goes through data one item at a time."""
     in_steps = without_a_stall(real, "python", real.run.steady_split.python) + real.run.steady_split.gc
     is_in_the_steps = real.step_kind != "keras" and real.run.steps >= 5 and in_steps >= 0.5 * seconds
-    return real.saw_tensorflow and (_is_item_by_item(line) or (line.repeated and is_in_the_steps))
+    return _is_item_by_item(line) or (real.saw_tensorflow and line.repeated and is_in_the_steps)
 
 
 def _is_outside_the_model(real: Recording, line: LineCost) -> bool:

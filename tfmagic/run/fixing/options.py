@@ -22,7 +22,7 @@ def options_for(state: SearchState, original: Trial, best: Trial) -> Iterator[Op
     faults = [(original, each) for each in original.alarms if not fixes.is_a_cost(each)]
     costs = filter(fixes.is_a_cost, (*best.alarms, *fixes.costly_places(best.evidence.real)))
     for base, finding in (*faults, *((best, each) for each in costs)):
-        for candidates in fixes.options(finding, base.evidence):
+        for candidates in fixes.option_proposals(finding, base.evidence):
             for candidate in state.guarded(candidates, finding):
                 if state.is_out_of_time(_GRACE_BUDGETS):
                     return

@@ -29,7 +29,7 @@ def gives_the_same(trial: Trial, reference: Reference, outcome: Outcome, real: O
     # Under a seed, which every rehearsal has, a map draws the same in each epoch. Values cannot show this.
     if _cached_draws(outcome) > _cached_draws(reference.outcome):
         return fails("It changes the results. Its cache keeps the first epoch's random numbers.")
-    ruling = _compared(trial, reference, outcome)
+    ruling = compared(trial, reference, outcome)
     if ruling.status == "fails" or ruling.about == "files":
         return ruling
     doubt = why_unfaithful(reference, real)
@@ -43,7 +43,7 @@ def gives_the_same(trial: Trial, reference: Reference, outcome: Outcome, real: O
     return unknown(doubt) if doubt else _at_the_seam(trial, reference, real, ruling)
 
 
-def _compared(trial: Trial, reference: Reference, outcome: Outcome) -> Ruling:
+def compared(trial: Trial, reference: Reference, outcome: Outcome) -> Ruling:
     """A difference is held against the rewrite only if rounding does not make one as large."""
     outcome = _comparable(trial, outcome)
     ruling = same_results(reference, trial.cell, outcome, trial.hidden_names)
@@ -111,7 +111,7 @@ def _against_the_real_run(
             return raises(outcome.recording.failure)
     if outcome.values is None:
         return None
-    ruling = _compared(trial, whole, outcome)
+    ruling = compared(trial, whole, outcome)
     # The rewrite cannot be blamed for what the original's rehearsal does too.
     return None if ruling.status == "fails" and why_unfaithful(reference, real) else ruling
 

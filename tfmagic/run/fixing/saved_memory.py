@@ -6,7 +6,7 @@ from tfmagic.run.fixing.ruling import Ruling, fails, holds, unknown
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import Margin, is_faster
 
-_SHARE_LEFT = 0.25
+_SHARE_LEFT, _FEWEST_ROUNDS = 0.25, 5
 # Collecting garbage takes a moment in every round.
 _TOO_SLOW = Margin(1.5, 2.0)
 
@@ -17,7 +17,9 @@ def saves_memory(reference: Reference, outcome: Outcome) -> Ruling:
     if old.growth is None:
         return unknown("Memory did not grow in the original's rehearsal, so no saving could be measured.")
     grown, times = size(old.growth.bytes), [duration(each.run.seconds) for each in (new, old)]
-    if new.growth and new.growth.bytes > _SHARE_LEFT * old.growth.bytes:
+    # One round's worth is taken only once, as where a new model stands beside the one that is kept.
+    one_round = old.growth.bytes / max(_FEWEST_ROUNDS, old.run.steps)
+    if new.growth and new.growth.bytes - one_round > _SHARE_LEFT * old.growth.bytes:
         return fails(f"Memory still grew by {size(new.growth.bytes)}, against {grown} in the original.")
     if is_faster(old.run.seconds, new.run.seconds, _TOO_SLOW):
         return fails(f"It saves memory, but took {times[0]} against {times[1]}.")

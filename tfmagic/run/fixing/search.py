@@ -109,8 +109,11 @@ class _Search:
             Conversation(assistant, self._state, report).hold(self._verified_so_far, self._try_an_answer)
         if not self._current.rewrites:
             self._for_a_file = diff_for_a_file(self._original.alarms, self._original.evidence)
+        hand_over = self._state.rehearser.options.for_a_copy
+        if hand_over and (fix := self._verified_so_far()[1]):
+            hand_over(fix)
         self._confine()
-        for option in options_for(self._state, self._original, self._current):
+        for option in () if hand_over else options_for(self._state, self._original, self._current):
             self._options.append(option)
 
     def _verified_so_far(self) -> tuple[Trial, Fix | None]:

@@ -23,7 +23,9 @@ _SHARE_OF_FREE_MEMORY = 0.25
 class SearchState:
     def __init__(self, rehearser: Rehearser, real: Outcome, announce: Callable[[str], None]) -> None:
         self.rehearser, self.real, self.announce = rehearser, real, announce
-        self._deadline = rehearser.clock() + _BUDGETS_IN_ALL * rehearser.options.budget
+        self._deadline = rehearser.clock() + min(
+            rehearser.search_seconds, _BUDGETS_IN_ALL * rehearser.options.budget
+        )
         self._references: dict[tuple[Cell, Mode | None], Reference | str] = {}
         self._real_run = real_run_as_reference(rehearser, real)
         self._real_run.deadline = self._deadline

@@ -80,8 +80,11 @@ def _whole_job(trial: Trial, real: Outcome) -> tuple[float, float] | None:
 
 
 def _projected(run: Run, steps: int) -> float | None:
-    pace = pace_of(run)
-    return run.seconds + pace * (steps - run.steps) if pace and steps > run.steps else None
+    """What follows the last rehearsed step, such as the end of an epoch, is a part of the pace."""
+    if not pace_of(run) or steps <= run.steps:
+        return None
+    middle = run.step_log[len(run.step_log) // 2 - 1]
+    return run.seconds + (run.seconds - middle.at) / (run.steps - middle.number) * (steps - run.steps)
 
 
 def _summary(trial: Trial, real: Outcome) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Keeps what a cell prints and shows. Of Keras's progress bar only the last figures count."""
 
+import contextlib
 import sys
 from types import FrameType
 from typing import Any
@@ -29,7 +30,9 @@ class Transcript:
 
         def around_write(original: AnyCallable) -> AnyCallable:
             def write(text: str) -> Any:
-                self._hear(text, sys._getframe().f_back)
+                # An error here would be the error of the user's `print`.
+                with contextlib.suppress(Exception):
+                    self._hear(text, sys._getframe().f_back)
                 return original(text)
 
             return write
@@ -46,7 +49,7 @@ class Transcript:
                 outside = (each for each in foreign_frames(sys._getframe(), 6) if _package(each) != "IPython")
                 caller = next(outside, None)
                 is_users = caller and is_user_file(caller.f_code.co_filename) and not _is_below_ours(caller)
-                if is_users and "text/plain" in data and not any("widget" in kind for kind in data):
+                if is_users and "text/plain" in (data or ()) and not any("widget" in kind for kind in data):
                     self._add(f"{data['text/plain']}\n")
                 return original(data, *args, **kwargs)
 
@@ -85,8 +88,8 @@ def _is_below_ours(caller: FrameType) -> bool:
 
 
 def _last_figures(frame: FrameType | None) -> str:
-    if frame is None or type(frame.f_locals.get("self")).__name__ != "Progbar":
-        return ""
-    figures = frame.f_locals.get("values") if frame.f_locals.get("finalize") else None
-    numbers = ((name, value) for name, value in figures or () if not getattr(value, "shape", ()))
-    return "".join(f"{name}: {float(value):.4f}\n" for name, value in numbers)
+    bar = frame.f_locals.get("self") if frame and frame.f_locals.get("finalize") else None
+    # Each is a total and a count.
+    figures = vars(bar).get("_values", {}).items() if type(bar).__name__ == "Progbar" else ()
+    means = ((name, sys.modules["numpy"].mean(total) / max(1, count)) for name, (total, count) in figures)
+    return "".join(f"{name}: {mean:.4f}\n" for name, mean in means)

@@ -8,6 +8,7 @@ import socket
 import ssl
 import stat
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -72,14 +73,15 @@ def _install() -> None:
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
         if _active and event in _REASONS:
-            _active[-1](event, args)
+            for hear in _active[::-1]:
+                hear(event, args)
 
     sys.addaudithook(hook)
 
 
 def listen(patches: Patches, hear: Callable[[str, tuple[Any, ...]], None]) -> None:
     _install()
-    patches.on_undo(_active.clear)
+    patches.on_undo(_active.remove, hear)
     _active.append(hear)
 
 
@@ -92,7 +94,7 @@ def guard_outside_world(
 ) -> None:
     def is_harmless(event: str, args: tuple[Any, ...]) -> bool:
         if event not in _FILE_EVENTS:
-            return event in _NATIVE_EVENTS and _is_called_by_a_trusted_library()
+            return event in _NATIVE_EVENTS and (_is_called_by_the_probe() or _is_called_by_a_trusted_library())
         if event == "open" and (isinstance(args[0], int) or not args[2] & WRITE_FLAGS):
             return True
         if event == "sqlite3.connect" and args[0] == ":memory:":
@@ -143,6 +145,12 @@ def guard_outside_world(
     patches.wrap(atexit, "register", around_register)
     for name in {"write", "pwrite", "writev"} & vars(os).keys():
         patches.wrap(os, name, around_write)
+
+
+def _is_called_by_the_probe() -> bool:
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(sys._getframe()))
+    callers = (name for name in modules if name != __name__ and package_of(name) != "ctypes")
+    return next(callers, "").startswith(("tfmagic.probe.execution.counters", "tfmagic.probe.memory"))
 
 
 def _is_called_by_a_trusted_library() -> bool:

@@ -27,9 +27,7 @@ def decorate_existing(
     wanted = {(site.file, site.line) for site in definitions}
 
     def decorated(attributes: Mapping[str, Any]) -> dict[str, Any]:
-        functions = {
-            name: value for name, value in attributes.items() if isinstance(value, types.FunctionType)
-        }
+        functions = {name: value for name, value in attributes.items() if type(value) is types.FunctionType}
         sites = {
             name: locator.definition(value.__code__)
             for name, value in functions.items()
@@ -44,10 +42,10 @@ def decorate_existing(
     reached = {name: namespace[name] for name in names if name in namespace}
     namespace.update(decorated(reached))
     for value in reached.values():
-        kind = value if isinstance(value, type) else type(value)
+        kind = value if issubclass(type(value), type) else type(value)
         owners: list[Any] = (
             [value]
-            if isinstance(value, types.ModuleType) and is_user_module(value)
+            if type(value) is types.ModuleType and is_user_module(value)
             else list(filter(is_user_class, kind.__mro__))
         )
         for owner in owners:

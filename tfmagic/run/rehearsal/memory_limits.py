@@ -60,6 +60,9 @@ class MemoryLimits:
         )
         self._allowed = peak + max(_RESERVE_BYTES, int(_ALLOWED_GROWTH * self._growth))
 
+    def allow(self, peak_bytes: int) -> None:
+        self._allowed = int(_ALLOWED_GROWTH * peak_bytes) + _RESERVE_BYTES
+
     def require_room_for_rehearsal(self, held: int) -> None:
         needed, free = int(_EXPECTED_GROWTH * self._growth) + held + _RESERVE_BYTES, headroom_bytes()
         if needed > free:

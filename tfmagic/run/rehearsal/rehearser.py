@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import itertools
+import math
 import os
+import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -24,6 +26,7 @@ from tfmagic.probe.rehearsing.end_of_data import watch_for_end_of_data
 from tfmagic.probe.rehearsing.modes import force_mode
 from tfmagic.probe.rehearsing.variables import nudge_weights
 from tfmagic.probe.rehearsing.writes import WOULD_WRITE
+from tfmagic.probe.source.libraries import WRITE_NATIVELY
 from tfmagic.probe.source.locator import Locator
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.code.stopping import Stopper, StopRun
@@ -68,6 +71,7 @@ class Rehearser:
         self.real_run_began = time.time()
         self._keeper, self._transcript, self._allowed_seconds = Keeper(), Transcript(), 0.0
         self.notices: list[str] = []
+        self.search_seconds = math.inf
         self.starts_cold = False
         """Whether rehearsals go without the graphs that earlier runs have built."""
         self.on_rehearsal: Callable[[Callable[[], Recording]], None] = lambda _: None
@@ -87,11 +91,11 @@ class Rehearser:
         shell = self.cell.shell
         try:
             self._snapshot = Snapshot(
-                self.cell.tree,
+                self.cell.reach,
                 shell.user_ns,
                 shell.user_ns_hidden,
                 self.options.snapshot_bytes,
-                self._beside.tree if self._beside else None,
+                self._beside.reach if self._beside else None,
             )
             if self._snapshot.native_writers:
                 self._writes = WriteWatch(self._watching)
@@ -185,13 +189,26 @@ class Rehearser:
         if not self._real.recorder.instrument(PythonCallHooks).wait_until_quiet(_QUIET_WITHIN_SECONDS):
             raise CannotRehearse("A tf.data pipeline is still running your Python in the background.")
         self._memory.require_room_for_rehearsal(snapshot.held_bytes())
-        snapshot.keep(plan.cell.tree)
-        if self._writes and (file := self._writes.unexplained(snapshot.texts)):
+        snapshot.keep(plan.cell.reach)
+        if refusal := self.unexplained_write():
+            raise CannotRehearse(refusal)
+        return snapshot
+
+    def unexplained_write(self) -> str:
+        """After the real run: a sentence if it changed a file in a way that no guard would see."""
+        snapshot, writes, self._writes = self._snapshot, self._writes, None
+        if snapshot and writes and (file := writes.unexplained(snapshot.texts)):
             libraries = " or ".join(snapshot.native_writers)
             self.close(f"A rehearsal could write to `{os.path.basename(file)}` again, through {libraries}.")
-            raise CannotRehearse(self._refusal)
-        self._writes = None
-        return snapshot
+            return self._refusal
+        is_blind = snapshot is None and not WRITE_NATIVELY.isdisjoint(sys.modules)
+        return self._refusal if is_blind else ""
+
+    def follows_another_process(self, began: float, peak_bytes: int) -> None:
+        """The real run was made there, at that time and with that much memory."""
+        self._memory.allow(peak_bytes)
+        if self._snapshot:
+            self._snapshot.taken_at = began
 
     def _restore(self, snapshot: Snapshot) -> None:
         # Restoring is idempotent, so what fails once is tried again.

@@ -12,7 +12,7 @@ from tfmagic.probe.rehearsing.file_routes import Access, route_tensorflow_files
 from tfmagic.run.rehearsal.audit import listen
 from tfmagic.run.rehearsal.files import WRITE_FLAGS, route_native_files
 
-_MOST_SECONDS = 0.5
+_MOST_SECONDS, _MOST_ENTRIES = 0.5, 2000
 # The clock that stamps files runs a few milliseconds behind.
 _STAMP_LAG_SECONDS = 0.02
 
@@ -50,7 +50,8 @@ class WriteWatch:
     def _hear(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "os.rename" or (event == "open" and args[2] & WRITE_FLAGS):
             path = args[event == "os.rename"]
-            if isinstance(path, str | bytes | os.PathLike):
+            # A file without a name is opened by its folder's.
+            if isinstance(path, str | bytes | os.PathLike) and not (event == "open" and os.path.isdir(path)):
                 self._note(os.fsdecode(path), "write")
 
     def _is_changed(self, path: str) -> bool:
@@ -59,14 +60,24 @@ class WriteWatch:
         return False
 
     def _changed(self, places: list[str]) -> Iterator[str]:
-        """The nearest first, for as long as there is time."""
-        waiting, deadline = collections.deque(places), time.monotonic() + _MOST_SECONDS
-        while waiting and time.monotonic() < deadline:
-            if self._is_changed(path := waiting.popleft()):
+        """These and their entries in any case, and what lies deeper for as long as there is time."""
+        waiting, deadline = (
+            collections.deque((place, 0) for place in places),
+            time.monotonic() + _MOST_SECONDS,
+        )
+        while waiting:
+            path, depth = waiting.popleft()
+            if depth > 1 and time.monotonic() > deadline:
+                continue
+            if self._is_changed(path):
                 yield path
             with contextlib.suppress(OSError), os.scandir(path) as entries:
+                visible = (
+                    entry for entry in entries if not entry.name.startswith(".") and not entry.is_symlink()
+                )
+                # Beyond these it is a folder of data, which may be on a slow disk.
                 waiting += (
-                    each.path for each in entries if not each.name.startswith(".") and not each.is_symlink()
+                    (entry.path, depth + 1 + (at >= _MOST_ENTRIES)) for at, entry in enumerate(visible)
                 )
 
 

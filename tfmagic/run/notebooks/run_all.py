@@ -1,7 +1,6 @@
 """Runs all the cells of a notebook as Run All would, watched, in this process."""
 
 import ast
-import dataclasses
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -11,19 +10,18 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from tfmagic.model.finding import Finding
+from tfmagic.model.evidence import Source
 from tfmagic.model.report import Report
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.loops.loop_markers import LoopMarkers
 from tfmagic.probe.loops.passes import LoopTracker
-from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.source.tracebacks import clean_tracebacks
 from tfmagic.run.code.notebook import Notebook
 from tfmagic.run.code.stopping import StopRun
+from tfmagic.run.notebooks.file import CodeCell
+from tfmagic.run.notebooks.watch import NotebookWatch
 from tfmagic.run.options import Options
-from tfmagic.run.session import Session
 from tfmagic.run.watching.live import LiveFeed
-from tfmagic.run.watching.real_run import RealRun
 from tfmagic.run.watching.script import set_import_folder
 
 
@@ -60,18 +58,15 @@ class _BatchShell(InteractiveShell):  # type: ignore[misc]
 
 
 class NotebookRun:
-    def __init__(
-        self, path: str, cells: Sequence[tuple[str, bool]], options: Options, feed: LiveFeed
-    ) -> None:
-        """`cells` has the source of each, and whether it is expected to raise."""
+    WHERE_TO_FIX = "`tfmagic --fix` with `-o faster.ipynb` tries rewrites, and writes a faster copy."
+
+    def __init__(self, path: str, cells: Sequence[CodeCell], options: Options, feed: LiveFeed) -> None:
         self._path, self._cells = os.path.abspath(path), cells
         config = Config(HistoryManager={"enabled": False}, InteractiveShell={"colors": "nocolor"})
         self._shell = _BatchShell.instance(config=config)
         self._notebook = Notebook(self._shell)
-        self._real = RealRun(options, feed, Locator(self._notebook.place_of))
-        self._shell.loops = self._real.loops
+        self._watch = NotebookWatch(self._notebook, lambda: options, feed)
         self._number = 0
-        self._earlier: dict[object, Finding] = {}
 
     def run(self) -> BaseException | None:
         """Returns what ended the run early, which IPython has shown."""
@@ -82,56 +77,42 @@ class NotebookRun:
         os.environ.setdefault("MPLBACKEND", "Agg")
         patches = Patches()
         patches.wrap(self._shell.compile, "cache", self._numbering)
-        patches.wrap(Session, "conclude", self._unwatched)
-        error: BaseException | None
         try:
-            self._real.start()
-            error = self._run_cells()
-        except BaseException as raised:
-            error = raised
-        self._real.stop(error)
-        patches.undo()
-        return None if isinstance(error, StopRun) else error
+            for cell in self._cells:
+                self._number += 1
+                error = self._watched(cell)
+                if self._shell.exit_now or (error and not (cell.may_raise and isinstance(error, Exception))):
+                    return None if isinstance(error, StopRun) else error
+        finally:
+            patches.undo()
+        return None
 
     def report(self) -> Report:
-        return self._real.report(self._earlier.values())
+        if report := self._watch.report(self.WHERE_TO_FIX):
+            return report
+        raise KeyboardInterrupt
 
-    def _run_cells(self) -> BaseException | None:
-        for source, may_raise in self._cells:
-            self._number += 1
-            result = self._shell.run_cell(source, store_history=True)
-            error: BaseException | None = result.error_before_exec or result.error_in_exec
-            if error is not None and not (may_raise and isinstance(error, Exception)):
-                return error
-            if self._shell.exit_now:
-                break
-        return None
+    def _watched(self, cell: CodeCell) -> BaseException | None:
+        error: BaseException | None
+        try:
+            source = Source(cell.source, f"In [{self._number}]")
+            self._shell.loops = self._watch.begin(source, self._number, identity=cell).loops
+            error = self._run_cell(cell)
+        except BaseException as raised:
+            error = raised
+        self._watch.end(error)
+        return error
+
+    def _run_cell(self, cell: CodeCell) -> BaseException | None:
+        result = self._shell.run_cell(cell.source, store_history=True)
+        error: BaseException | None = result.error_before_exec or result.error_in_exec
+        return error
 
     def _numbering(self, cache: Callable[..., str]) -> Callable[..., str]:
         """Both a cell and the body of its magic get their file names here."""
 
         def cache_and_note(*args: Any, **kwargs: Any) -> str:
-            file = cache(*args, **kwargs)
-            self._notebook.register(file, self._number)
-            self._real.locator.sources = self._notebook.earlier_sources(before=self._number + 1)
+            self._notebook.register(file := cache(*args, **kwargs), self._number)
             return file
 
         return cache_and_note
-
-    def _unwatched(self, conclude: Callable[[Session], Report]) -> Callable[[Session], Report]:
-        """The rehearsals of a magic are not the notebook's work, but what they find counts."""
-
-        def conclude_aside(session: Session) -> Report:
-            self._real.stop()
-            try:
-                own = self._real.report().findings
-                report = conclude(session)
-            finally:
-                self._real.start()
-            # Starting again clears the steps, and with them the evidence for some findings.
-            for finding in (*own, *report.findings):
-                place = f"In [{self._number}]" if finding.line and not finding.place else finding.place
-                self._earlier[finding.subject] = dataclasses.replace(finding, place=place)
-            return report
-
-        return conclude_aside

@@ -1,0 +1,1 @@
+"""A whole notebook: one report on its cells, and a faster copy."""
