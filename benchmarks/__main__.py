@@ -5,7 +5,7 @@ import sys
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import tfmagic
-from benchmarks import account, accuracy, latency, overhead, rehearsals, scale
+from benchmarks import account, accuracy, latency, memory, overhead, rehearsals, scale
 
 SECTIONS = {
     "overhead": overhead.main,
@@ -14,6 +14,7 @@ SECTIONS = {
     "accuracy": accuracy.main,
     "account": account.main,
     "rehearsals": rehearsals.main,
+    "memory": memory.main,
 }
 
 if unknown := set(sys.argv[1:]) - SECTIONS.keys():

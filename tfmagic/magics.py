@@ -75,6 +75,8 @@ class TFMagics(Magics):  # type: ignore[misc]
         try:
             known_codes(proposal["value"])
         except ValueError as error:
+            # `%config` has stored it already, and loading the extension again would stumble over it.
+            self.shell.config.TFMagics.pop("silence", None)
             raise TraitError(str(error)) from None
         return proposal["value"]
 

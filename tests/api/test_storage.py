@@ -103,11 +103,11 @@ def test_a_report_that_cannot_be_read_whole_is_refused(tmp_path, change, words):
     ("data", "words"),
     [
         (b"", "empty"),
-        (b'{"format": 1,\n"verdict": "Noth', "breaks off on line 2"),
-        (b'{"format": 1,\n<<<<<<< HEAD\n}', "line 2 has an unresolved merge conflict"),
-        (b"<!DOCTYPE html><html>", "web page"),
+        (b'{"format": 1,\n"verdict": "Noth', "line 2, column 12"),
+        (b'{"format": 1,\n<<<<<<< HEAD\n}', "line 2, column 1"),
+        (b"<!DOCTYPE html><html>", "not valid JSON"),
         (b'{"format": 1,\n"verdict": "caf\xe9"}', "Line 2 is not valid UTF-8"),
-        (b"```json\n{}\n```", "line 1, column 1, at '```json'"),
+        (b"```json\n{}\n```", "line 1, column 1"),
         pytest.param(b"[" * 200_000, "nested too deeply", id="deep"),
     ],
 )

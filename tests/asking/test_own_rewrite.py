@@ -67,6 +67,13 @@ def test_the_figures_that_keras_prints_are_compared(notebook, verbose):
     assert "what the cell prints" in notebook.compare(cell.format(9.0, verbose), "--with last").verdict
 
 
+def test_other_random_numbers_are_not_called_the_same(notebook):
+    notebook.run("y = tf.function(lambda: tf.random.normal([4]))()")
+    report = notebook.compare("y = tf.function(lambda: tf.random.uniform([4]))()", "--with last")
+
+    assert (report.fix.status, "random" in report.verdict) == ("untested", True)
+
+
 def test_a_slower_rewrite_is_not_verified(notebook):
     notebook.run(SETUP)
     notebook.profile(QUICK)

@@ -4,14 +4,13 @@ import ast
 import json
 import shutil
 
-import nbformat
 import pytest
 
 import tfmagic
 from tests.api.test_storage import FORMAT_1
 from tests.command.shell import notebook_text
 from tfmagic.cli import main
-from tfmagic.command.inputs import NotebookFile, read_input
+from tfmagic.command.inputs import read_input
 from tfmagic.command.outputs import task_in_cluster
 
 SCRIPT = "name = 'café €'\nprint(name)\n"
@@ -47,13 +46,7 @@ def test_a_script_is_read_as_python_reads_it(tmp_path, newline, heading, encodin
 def test_a_notebook_is_known_by_its_content(tmp_path, name, encoding):
     cell = {"cell_type": "code", "source": SCRIPT.replace("\n", "\r\n")}
     (tmp_path / name).write_text(notebook_text(cell, " "), encoding)
-    assert read_input(name) == NotebookFile(((SCRIPT, False),))
-
-
-def test_a_notebook_in_the_format_from_before_2015_is_read(tmp_path):
-    sheet = nbformat.v3.new_worksheet(cells=[nbformat.v3.new_code_cell(input=SCRIPT)])
-    nbformat.write(nbformat.v3.new_notebook(worksheets=[sheet]), tmp_path / "a.ipynb", version=3)
-    assert read_input("a.ipynb") == NotebookFile(((SCRIPT, False),))
+    assert read_input(name).cells == ((SCRIPT, False, 0),)
 
 
 @pytest.mark.parametrize(
@@ -68,9 +61,9 @@ def test_a_notebook_in_the_format_from_before_2015_is_read(tmp_path):
         ("a.py", b"!pip install tensorflow\n", "work only in a notebook"),
         ("a.py", b"\n", "empty"),
         ("a.ipynb", b"", "empty"),
-        ("a.ipynb", notebook_text("x = 1")[:-9].encode(), "cut short"),
+        ("a.ipynb", notebook_text("x = 1")[:-9].encode(), "not valid JSON: line 1"),
         ("a.ipynb", b"[]", "no list of cells"),
-        ("a.ipynb", b'{"nbformat": 3, "worksheets": []}', "save it again"),
+        ("a.ipynb", b'{"nbformat": 3, "worksheets": []}', "format 4"),
         ("a.ipynb", notebook_text("x <- 1", kernelspec={"language": "R"}).encode(), "written in R"),
         ("a.ipynb", notebook_text({"cell_type": "code", "source": [1]}).encode(), "cell 1 is not text"),
         ("a.ipynb", notebook_text("x = 1", {}).encode(), "cell 2 has no known cell_type"),

@@ -68,3 +68,4 @@ def test_an_unknown_code_cannot_be_silenced(notebook, caplog):
     output = notebook.attempt("%config TFMagics.silence = ['retracing']").output
 
     assert "There is no finding 'retracing'" in output + caplog.text
+    assert notebook.run("%reload_ext tfmagic\n%config TFMagics.silence").value == []

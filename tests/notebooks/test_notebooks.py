@@ -32,7 +32,7 @@ def run_notebook(tmp_path, monkeypatch):
         notebook.cells = []
         for cell in examples:
             notebook.cells.append(cell)
-            if cell.source.startswith("%%tf"):
+            if cell.source.startswith(("%%tf", "%tfwatch report")):
                 printers.append(nbformat.v4.new_code_cell(PRINT_REPORT))
                 notebook.cells.append(printers[-1])
         NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(tmp_path)}}).execute()
@@ -81,6 +81,13 @@ def test_the_problem_is_named_and_its_cure_is_quiet(run_notebook, name, code):
     slow, cured = run_notebook(name)
     assert alarms(slow) == [code]
     assert alarms(cured) == []
+
+
+def test_a_whole_notebook_says_where_to_start(run_notebook):
+    (report,) = run_notebook("whole-notebook")
+    assert sorted(cell.place for cell in report.cells) == [f"In [{number}]" for number in range(2, 7)]
+    assert {cell.place for cell in report.cells if cell.saving_seconds} == {"In [3]", "In [6]"}
+    assert "Put `%%tffix` on" in report.verdict
 
 
 def test_missing_gpu(run_notebook):

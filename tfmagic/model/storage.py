@@ -36,7 +36,9 @@ def parse_json(data: bytes) -> object:
             f"Line {line} is not valid {error.encoding.upper()}. Save the file as UTF-8."
         ) from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"This file is not valid JSON: {_explain(error)}.") from None
+        raise ValueError(
+            f"This file is not valid JSON: line {error.lineno}, column {error.colno}: {error.msg}."
+        ) from None
     except RecursionError:
         raise ValueError("This file's JSON is nested too deeply to be read.") from None
 
@@ -45,17 +47,6 @@ def _number(text: str) -> float:
     """JSON does not tell 1 from 1.0, and other tools write either."""
     value = float(text)
     return int(value) if value.is_integer() else value
-
-
-def _explain(error: json.JSONDecodeError) -> str:
-    if error.doc.lstrip().startswith("<") and "<html" in error.doc[:2000].lower():
-        return "it is a web page. Download the raw file instead"
-    if error.doc.startswith("<<<<<<<", error.pos):
-        return f"line {error.lineno} has an unresolved merge conflict"
-    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
-        return f"it breaks off on line {error.lineno}, as if it had been cut short"
-    found = error.doc[error.pos : error.pos + 20].splitlines()[0]
-    return f"line {error.lineno}, column {error.colno}, at {found!r}: {error.msg.removesuffix(' at')}"
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -25,7 +25,7 @@ _UNSIZED = re.compile("OOM when|Out of memory|failed to allocate memory|Dst tens
 _NODE = re.compile(r"(?:Detected at node '?|\{\{node )([^\s'}]+)")
 _DTYPES = {"float": "float32", "double": "float64", "half": "float16"}
 # An allocator cannot use every gap between its blocks.
-_SAFE_SHARE = 0.7
+SAFE_SHARE = 0.7
 
 
 def read_shortage(error: Any, look: Callable[[], Recording], lines: Locator, made: MadeAt) -> Shortage | None:
@@ -91,7 +91,7 @@ def _in_a_graph(found: Shortage, graph: Any, node: str, run: Recording, near: An
         return replace(found, site=origins.origin(origins.forward_op(node)).site or found.site)
     argument = "validation_" * use.nested + "batch_size" if use and use.samples else ""
     found = replace(found, kind="activations", call=call or "", batch_size=batch, batch_argument=argument)
-    largest, whole = step.largest_batch(_SAFE_SHARE * (found.free_bytes or 0)), step.bytes_for(batch or 1)
+    largest, whole = step.largest_batch(SAFE_SHARE * (found.free_bytes or 0)), step.bytes_for(batch or 1)
     # The error itself may show that the shapes do not tell all.
     if not (batch and step.is_complete and found.free_bytes and largest < batch and whole >= found.bytes):
         return found

@@ -154,8 +154,7 @@ def _last_verified(trial: Trial, original: Cell) -> tuple[Cell, tuple[Candidate,
     base = trial.last_timed
     if base and base.rewrites and base.ruling.status == "holds":
         return base.cell, trial.rewrites[len(base.rewrites) :]
-    return original, tuple(
-        each
-        for each, finding in zip(trial.rewrites, trial.mended, strict=True)
-        if not trial.changes_results or finding.code not in WRONG_RESULTS
-    )
+    if not trial.changes_results:
+        return original, trial.rewrites
+    pairs = zip(trial.rewrites, trial.mended, strict=True)
+    return original, tuple(rewrite for rewrite, finding in pairs if finding.code not in WRONG_RESULTS)

@@ -30,15 +30,11 @@ def read_notebook(plain: Any) -> NotebookFile:
     """Raises ValueError."""
     import nbformat
 
-    if not isinstance(plain, dict) or not isinstance(plain.get("cells", plain.get("worksheets")), list):
-        raise ValueError("This is not a notebook: it has no list of cells.")
+    if not isinstance(plain, dict) or not isinstance(plain.get("cells"), list):
+        raise ValueError("This is not a notebook of format 4: it has no list of cells.")
     try:
         # Not `reads`, which insists on keys that running a notebook does not need.
-        notebook = (
-            nbformat.from_dict(plain)
-            if "cells" in plain
-            else nbformat.convert(nbformat.v3.to_notebook_json(plain), 4)
-        )
+        notebook = nbformat.from_dict(plain)
         about = notebook.get("metadata") or {}
         language = about.get("kernelspec", {}).get("language") or about.get("language_info", {}).get("name")
     except (AttributeError, KeyError, TypeError, nbformat.ValidationError) as error:

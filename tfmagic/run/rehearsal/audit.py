@@ -94,7 +94,9 @@ def guard_outside_world(
 ) -> None:
     def is_harmless(event: str, args: tuple[Any, ...]) -> bool:
         if event not in _FILE_EVENTS:
-            return event in _NATIVE_EVENTS and (_is_called_by_the_probe() or _is_called_by_a_trusted_library())
+            return event in _NATIVE_EVENTS and (
+                _is_called_by_the_probe() or _is_called_by_a_trusted_library()
+            )
         if event == "open" and (isinstance(args[0], int) or not args[2] & WRITE_FLAGS):
             return True
         if event == "sqlite3.connect" and args[0] == ":memory:":
