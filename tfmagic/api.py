@@ -17,6 +17,7 @@ from tfmagic.model.difference import Difference
 from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
 from tfmagic.model.storage import parse_json, read_bounded, write_atomically
+from tfmagic.probe.core.patches import Patches
 
 if TYPE_CHECKING:
     from tfmagic.run.watching.budget import BudgetKeeper
@@ -57,9 +58,12 @@ class Watching:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._is_open = False
-        self._block.stop(error)
+        from tfmagic.run.watching.real_run import outlast_a_second_interrupt
+
+        self._is_open, patches = False, Patches()
+        outlast_a_second_interrupt(error, patches)
         try:
+            self._block.stop(error)
             self._report = self._block.report()
             latest.remember(self._report)
             if not self._quiet:
@@ -69,18 +73,21 @@ class Watching:
                 f"tfmagic failed to make its report ({failure!r}). Your own code is not affected."
             )
         finally:
+            patches.undo()
             del self._block
 
     def _show(self, report: Report) -> None:
         if self._kernel_shell is None:
             self._console.finish(report)
             self._console.say(
-                '\nTo save or share this report: `tfmagic.save(tfmagic.last_report(), "report.html")`'
+                '\nTo save the latest report: `tfmagic.save(tfmagic.last_report(), "report.html")`'
             )
             return
         from tfmagic.views.presenter import Presenter
 
-        Presenter(self._kernel_shell, static=False, embed_plotly=False).finish(report)
+        settings = self._kernel_shell.magics_manager.registry.get("TFMagics")
+        chosen = {name: getattr(settings, name, False) for name in ("static", "embed_plotly")}
+        Presenter(self._kernel_shell, **chosen).finish(report)
 
 
 def watch(*, quiet: bool = False, silence: Iterable[str] = ()) -> Watching:

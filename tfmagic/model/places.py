@@ -1,5 +1,6 @@
 """The places in an account that took most time, each with its path in the user's words."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ _UNITS_OF_A_MODEL = {"layer", "part"}
 _USERS_OWN = {"callback", "stage"}
 _OVERHEAD = {"python", "gc", "other"}
 _KEEPING = dict.fromkeys(_NAMING, 1) | dict.fromkeys(_USERS_OWN | {"layer"}, 2)
+_IPYTHONS_CALL = re.compile(r"""get_ipython\(\)\.(\w+)\((?:'(\w+)', )?(['"])((?:\\.|.)*?)(?:\3.*)?$""")
+_ESCAPES = {"run_line_magic": "%", "run_cell_magic": "%%", "system": "!", "getoutput": "!"}
 
 
 class Place(NamedTuple):
@@ -32,8 +35,8 @@ class Place(NamedTuple):
     def site(self) -> Node | None:
         """The innermost node that has a line. For a layer or a callback, its own slowest line."""
         is_unit = self.node.kind in _UNITS_OF_A_MODEL | _USERS_OWN
-        if is_unit and self.node.line is None and (slowest := _slowest_line(self.node)):
-            return slowest
+        if is_unit and self.node.line is None and (slowest := slowest_line(self.node)):
+            return slowest[0]
         return next((node for node in reversed(self.nodes) if node.line is not None), None)
 
     @property
@@ -62,7 +65,13 @@ class Place(NamedTuple):
 
     def _telling_nodes(self) -> list[Node]:
         last_naming = max((index for index, node in enumerate(self.nodes) if node.kind in _NAMING), default=0)
-        return [node for index, node in enumerate(self.nodes) if node.kind != "line" or index >= last_naming]
+        kept = [node for index, node in enumerate(self.nodes) if node.kind != "line" or index >= last_naming]
+        # A function owns its graph, and then again its own ops in that graph.
+        return [
+            node
+            for index, node in enumerate(kept)
+            if node is self.node or node.kind != "function" or node.name not in map(name_of, kept[:index])
+        ]
 
 
 def _joined(names: list[str]) -> str:
@@ -71,8 +80,8 @@ def _joined(names: list[str]) -> str:
     )
 
 
-def _slowest_line(node: Node) -> Node | None:
-    """None unless one line has a good part of the time."""
+def slowest_line(node: Node) -> list[Node]:
+    """Its nodes. None unless one line has a good part of the time."""
     by_line: dict[tuple[str | None, int], list[Node]] = {}
     waiting = list(node.children)
     while waiting:
@@ -81,7 +90,7 @@ def _slowest_line(node: Node) -> Node | None:
         else:
             by_line.setdefault((inner.place, inner.line), []).append(inner)
     slowest = max(by_line.values(), key=_seconds, default=[])
-    return slowest[0] if slowest and _seconds(slowest) >= node.seconds / 3 else None
+    return slowest if _seconds(slowest) >= node.seconds / 3 else []
 
 
 def _seconds(nodes: list[Node]) -> float:
@@ -94,10 +103,19 @@ def name_of(node: Node) -> str:
     return short + "`" * (short.count("`") % 2)
 
 
+def as_typed(source: str) -> str:
+    """A line with a magic, and not the Python that IPython has made of it."""
+    if (call := _IPYTHONS_CALL.search(source)) is None or call[1] not in _ESCAPES:
+        return source
+    words = " ".join(filter(None, [call[2], re.sub(r"\\(.)", r"\1", call[4])]))
+    return f"{source[: call.start()]}{_ESCAPES[call[1]]}{words}"
+
+
 def is_import(node: Node) -> bool:
-    """Of a library. The import of a user's own module holds that module's lines."""
+    """Of a library. In the reports of earlier releases that is a line with no other inside it."""
     is_statement = node.kind == "line" and (node.source or "").startswith(("import ", "from "))
-    return is_statement and not any(each.kind == "line" for child in node.children for each in child.walk())
+    inner = (each.kind for child in node.children for each in child.walk())
+    return node.kind == "import" or (is_statement and {"line", "import"}.isdisjoint(inner))
 
 
 def every_place(account: Node) -> Iterator[Place]:

@@ -5,9 +5,11 @@ from typing import Literal
 
 from tfmagic.model.account import Memory, Node, Span
 from tfmagic.model.functions import FunctionStats
+from tfmagic.model.places import is_import
 
 Mode = Literal["graph", "eager", "xla", "jax", "torch"]
 PARTS = ("input", "python", "trace", "optimize", "compile", "execute", "sync", "gc")
+_NOTABLE_IMPORTS = 0.05
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Run:
     expected_steps: int | None = None
     """How many steps the cell would take in all, where that is known."""
     projected_seconds: float | None = None
-    """For a rehearsal that was cut short: what the whole cell would take. Never measured."""
+    """For a run that was cut short: what the whole cell would take. Never measured."""
     uses_xla: bool = False
     estimates: tuple[str, ...] = ()
     """The figures that are estimated, not measured: names of parts, and "xla_compiles"."""
@@ -89,3 +91,15 @@ class Run:
     account: Node | None = None
     memory: Memory | None = None
     spans: tuple[Span, ...] = ()
+    not_projected: tuple[str, ...] = ()
+    """What has not run yet, and so is missing from `projected_seconds`."""
+    head_start: bool = False
+    """Whether it used many or large graphs that an earlier run had built."""
+    fresh: "Run | None" = None
+    """Its rehearsal without those graphs, as in a fresh kernel."""
+
+    @property
+    def import_seconds(self) -> float:
+        """Paid once in a kernel, and no fault of the code's. 0 where it is too little to mention."""
+        seconds = sum(each.seconds for each in self.account.walk() if is_import(each)) if self.account else 0
+        return seconds if seconds >= _NOTABLE_IMPORTS * self.seconds else 0.0

@@ -25,7 +25,7 @@ class Accountant(Instrument):
     ) -> None:
         self._state, self._sampler = state, Sampler(state, is_waiting, on_tick)
         self._earlier = Samples()
-        state.ledger.on_full_collection = functools.partial(
+        state.ledger.on_long_collection = functools.partial(
             state.faults.attempt, "the lines that collect garbage", self._sampler.note_collection
         )
 
@@ -46,9 +46,10 @@ class Accountant(Instrument):
         tree.add_run(ledger.root, ledger.parts)
         lines, backend = tree.lines(), internals.keras_backend()
         is_elsewhere = backend != "tensorflow" and any(each.library in ("keras", backend) for each in lines)
+        functions = tuple(tree.with_its_preparing(each, ledger.root) for each in recording.run.functions)
         return dataclasses.replace(
             recording,
-            run=dataclasses.replace(recording.run, account=tree.root.grown()),
+            run=dataclasses.replace(recording.run, account=tree.root.grown(), functions=functions),
             lines=lines,
             callbacks=tree.callbacks(),
             other_backend=backend if is_elsewhere else None,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tfmagic.model.account import Basis, Node
+from tfmagic.model.places import as_typed
 from tfmagic.model.site import Site
 
 _MOST_CHILDREN, _MOST_NODES = 20, 400
@@ -51,14 +52,8 @@ class Branch:
         children = [each._node(smallest) for each in shown] if seconds > smallest else []
         basis = self.basis or _basis(children, seconds)
         if children and (rest := ranked[len(shown) :]):
-            children.append(
-                Node(
-                    "other",
-                    f"{len(rest)} smaller ones",
-                    sum(each.seconds for each in rest),
-                    basis=children[-1].basis,
-                )
-            )
+            small = sum(each.seconds for each in rest)
+            children.append(Node("other", f"{len(rest)} smaller ones", small, basis=children[-1].basis))
         if children and self.own > 0:
             own_basis: Basis = "sampled" if self.kind in _OWN_TIME else basis
             children.append(Node("other", _OWN_TIME.get(self.kind, "the rest"), self.own, basis=own_basis))
@@ -68,7 +63,7 @@ class Branch:
             seconds,
             self.count,
             site.line if site else None,
-            site.source if site else None,
+            as_typed(site.source) if site else None,
             site.place if site else None,
             basis,
             self.detail,

@@ -33,6 +33,9 @@ def library_call(running: Running | None, site: Site, locator: Locator) -> Libra
         return LibraryCall()
     callee = running.callee
     package = _PACKAGE.search(callee.co_filename) if callee else None
+    if package and package[1] == "IPython":
+        # The user wrote a magic, and not the call that IPython makes of it.
+        return LibraryCall(package=package[1])
     node = _running_node(running, locator.index(site.file).statement_at(site.line), site.line)
     if isinstance(node, ast.Call):
         name = _written(node.func)

@@ -73,4 +73,4 @@ def add_stages(waiting: Branch, seconds: float, pipeline: Pipeline | None) -> li
 
 def _about(stage: Stage) -> str:
     cost = [f"{duration(stage.work_seconds / stage.elements)} for each element"] if stage.elements else []
-    return ", ".join([*cost, *(word for word in ("parallel", "cached", "random") if getattr(stage, word))])
+    return ", ".join([*cost, *(word for word in ("cached", "random") if getattr(stage, word))])

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tfmagic.probe.core.ledger import CLOSING, GC, OWN, PROFILING
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.stretches import Path, Stretch
-from tfmagic.probe.source.stack_reader import Running, Stack
+from tfmagic.probe.source.stack_reader import IMPORTING, Running, Stack
 from tfmagic.probe.state import ProbeState
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSES_PER_RUN = 0.004, 0.04, 200
@@ -36,6 +36,10 @@ class Sample(NamedTuple):
     running: Running | None = None
     waits_for_input: bool = False
 
+    @property
+    def imports(self) -> bool:
+        return self.running is not None and self.running.callee is IMPORTING
+
 
 class Samples:
     """Seconds, by where the watched thread was."""
@@ -45,7 +49,7 @@ class Samples:
         self.loading: dict[tuple[Stretch, Sample], float] = collections.defaultdict(float)
         """The Python that TensorFlow or a Keras loader called meanwhile, on any thread."""
         self.collecting: dict[tuple[Stretch, Sample], float] = collections.defaultdict(float)
-        """Full collections, which are timed: no sample can be taken during one."""
+        """Long collections, which are timed: no sample can be taken during one."""
 
     def add(self, other: "Samples") -> None:
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
@@ -138,24 +142,16 @@ class Sampler:
         self._path = own.path + own.inside
         for is_a_loader, stack in [(False, own), *others]:
             if stack.called_back or is_a_loader:
-                _add(
-                    samples.loading,
-                    leaf or stretch,
-                    Sample(stack.called_back or stack.path, running=stack.running),
-                    seconds,
-                )
+                sample = Sample(stack.called_back or stack.path, running=stack.running)
+                _add(samples.loading, leaf or stretch, sample, seconds)
         if others and own.running and waits_for_threads and leaf is None:
             for _, stack in others:
                 _add(samples.watched, stretch, _joined(own, is_waiting, stack), seconds / len(others))
         elif leaf is None:
             _add(samples.watched, stretch, _joined(own, is_waiting), seconds)
         else:
-            _add(
-                samples.watched,
-                leaf,
-                Sample(own.path, own.inside, own.running if own.inside else None),
-                seconds,
-            )
+            sample = Sample(own.path, own.inside, own.running if own.inside else None)
+            _add(samples.watched, leaf, sample, seconds)
         is_timed = leaf is not None or (stretch.parent is not None and len(own.path) <= len(stretch.path))
         return len(others), bool(others or own.inside or not is_timed)
 

@@ -2,10 +2,12 @@
 
 import ast
 import collections
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
+from tfmagic.model.account import Basis
 from tfmagic.model.costs import CALLBACKS, CallbackCost, LineCost
+from tfmagic.model.functions import FunctionStats
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 from tfmagic.probe.account.branch import Branch
@@ -27,7 +29,8 @@ _PREPARING = {
     ledger.OPTIMIZE: ("optimize", "optimising the graph"),
     ledger.COMPILE: ("compile", "compiling with XLA"),
 }
-_IN_KERAS = _PREPARING | {ledger.INPUT: ("input", "starting the pipeline")}
+_IN_KERAS = {column: (kind, f"Keras's helpers: {name}") for column, (kind, name) in _PREPARING.items()}
+_IN_KERAS[ledger.INPUT] = ("input", "starting the pipeline")
 _MOST_LINES = 30
 Table = dict[Sample, float]
 
@@ -61,6 +64,16 @@ class TreeBuilder:
         seconds = self._recording.run.seconds - sum(each.seconds for each in others)
         own = [total - sum(each.parts[column] for each in others) for column, total in enumerate(parts)]
         self._add_stretch(root, _Spot(self.root), seconds, own)
+
+    def with_its_preparing(self, function: FunctionStats, root: Stretch) -> FunctionStats:
+        """As in the account: its calls also pay for the graphs of its gradients and of its new variables."""
+        own = [each for each in root.walk() if (each.name, each.site) == (function.name, function.site)]
+        booked = {
+            f"{kind}_seconds": sum(each.parts[column] for each in own if each.is_leaf)
+            for column, (kind, _) in _PREPARING.items()
+        }
+        longer: dict[str, Any] = {key: each for key, each in booked.items() if each > getattr(function, key)}
+        return replace(function, **longer)
 
     def lines(self) -> tuple[LineCost, ...]:
         found = []
@@ -101,11 +114,8 @@ class TreeBuilder:
                 branch = inner.branch.child(child.kind, name, basis="measured")
                 branch.count += child.count
                 self._add_stretch(child, inner._replace(branch=branch), child.seconds, child.parts)
-        asked_for = {
-            sample: each
-            for sample, each in self._collecting.get(stretch, {}).items()
-            if self._asks_to_collect(sample)
-        }
+        timed = self._collecting.get(stretch, {}).items()
+        asked_for = {sample: each for sample, each in timed if self._asks_to_collect(sample)}
         if collecting := min(sum(asked_for.values()), parts[ledger.GC]):
             self._add_lines(spot, collecting, asked_for, depth)
             seconds, parts = seconds - collecting, parts.copy()
@@ -123,12 +133,12 @@ class TreeBuilder:
             spot.branch.child("sync", "waiting for the device", basis="measured").own += waited
 
     def _asks_to_collect(self, sample: Sample) -> bool:
-        """Any other collection falls on a line by chance."""
+        """Or imports. Any other collection falls on a line by chance."""
         last = sample.path[-1] if sample.path else None
         if last is None or isinstance(last, Landmark):
             return False
         call = library_call(sample.running, self._locator.site(*last), self._locator)
-        return call.name.endswith(("collect", "clear_session"))
+        return sample.imports or call.name.endswith(("collect", "clear_session"))
 
     def _add_leaf(self, leaf: Stretch, around: _Spot, depth: int) -> None:
         samples, places = self._watched.get(leaf, {}), collections.defaultdict[Path, float](float)
@@ -136,10 +146,8 @@ class TreeBuilder:
             places[sample.path] += seconds
         # A few samples would put all of a function's time on whichever of its callers they happened to see.
         for path, weight in (places if len(places) > 1 else {leaf.path: 1.0}).items():
-            spot, share = (
-                self._follow(around, path[depth:]),
-                weight / (sum(places.values()) if len(places) > 1 else 1),
-            )
+            spot = self._follow(around, path[depth:])
+            share = weight / (sum(places.values()) if len(places) > 1 else 1)
             is_keras_step = leaf.parent is not None and leaf.parent.kind != "cell" and len(path) <= depth
             if leaf.kind == "function" and not is_keras_step:
                 branch = spot.branch.child(
@@ -197,12 +205,12 @@ class TreeBuilder:
         for sample, weight in (samples if total else {Sample(()): 1.0}).items():
             share, path = max(0.0, seconds) * weight / (total or 1), sample.path[depth:]
             branch, sites, within = self._follow(spot, path)
+            if sample.imports and not within:
+                branch.child("import", "importing libraries", basis="sampled").own += share
+                continue
             if not path:
-                (
-                    branch.child("python", unseen, basis="sampled" if len(samples) > 1 else "measured")
-                    if unseen
-                    else branch
-                ).own += share
+                basis: Basis = "sampled" if len(samples) > 1 else "measured"
+                (branch.child("python", unseen, basis=basis) if unseen else branch).own += share
                 continue
             call = LibraryCall()
             if not isinstance(path[-1], Landmark):

@@ -32,7 +32,7 @@ class Ledger:
         self.model_seconds = 0.0
         """Spent in the calls of the functions that Keras makes for a model."""
         self.gc_started = self.gc_ended = 0.0
-        self.on_full_collection: Callable[[float], object] = float
+        self.on_long_collection: Callable[[float], object] = float
         self.drained: float | None = None
         """The final wait for a device that works asynchronously."""
         self.put_off: list[Callable[[], object]] = []
@@ -68,8 +68,8 @@ class Ledger:
         elif self.gc_started > self.gc_ended:
             self.gc_ended = self.clock()
             self.parts[GC] += self.gc_ended - self.gc_started
-            if info["generation"] == 2:
-                self.on_full_collection(self.gc_ended - self.gc_started)
+            if info["generation"] == 2 or self.gc_ended - self.gc_started > QUICK_SECONDS:
+                self.on_long_collection(self.gc_ended - self.gc_started)
 
     def less_gc(self, start: float, end: float) -> float:
         """The length of a short span, without a collection that fell into it."""

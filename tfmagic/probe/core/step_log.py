@@ -30,28 +30,10 @@ class StepDigest:
 
 
 class StepLog:
-    __slots__ = (
-        "_digest",
-        "_ledger",
-        "_lock",
-        "_parts",
-        "_rows",
-        "began",
-        "count",
-        "ended",
-        "gradients",
-        "is_by_tape",
-        "is_timed",
-        "kind",
-        "name",
-        "ops_at_end",
-        "ops_at_start",
-        "site",
-        "tape",
-    )
-
     def __init__(self, ledger: Ledger, kind: StepKind, name: str, site: Site | None) -> None:
         self.kind, self.name, self.site = kind, name, site
+        self.around: list[tuple[str, int]] = []
+        """Of a Keras method: the files and lines of the loops that call it, outermost first."""
         self.tape: Site | None = None
         """Of a loop: the line in it that opens a gradient tape."""
         self.is_by_tape = False

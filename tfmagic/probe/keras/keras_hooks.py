@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -58,10 +59,9 @@ class KerasHooks(Instrument):
 
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
         records, run = self._records.copy().values(), recording.run
-        if stepping := next(
-            (each for each in records if steps and each.steps is steps and each.calls == 1), None
-        ):
-            run = dataclasses.replace(run, expected_steps=stepping.expected_steps)
+        if stepping := [each for each in records if steps and each.steps is steps]:
+            counts = [each.expected_steps or 0 for each in stepping]
+            run = dataclasses.replace(run, expected_steps=sum(counts) if all(counts) else None)
         return dataclasses.replace(recording, run=run, keras=tuple(record.facts() for record in records))
 
     def _around_method(self, original: AnyCallable, method: str) -> AnyCallable:
@@ -130,11 +130,8 @@ class KerasHooks(Instrument):
 
         def call(callbacks: Any, /, *args: Any, **kwargs: Any) -> Any:
             record = state.keras
-            if (
-                record is None
-                or (phases := record.phases) is None
-                or state.ledger.owner != threading.get_ident()
-            ):
+            phases = record.phases if record else None
+            if record is None or phases is None or state.ledger.owner != threading.get_ident():
                 return original(callbacks, *args, **kwargs)
             following = state.faults.attempt(_PHASE_TIMES, self._phase_after, record, phases, hook, callbacks)
             return self._as_callbacks(
@@ -165,21 +162,14 @@ class KerasHooks(Instrument):
         return epochs
 
     def _as_callbacks(
-        self,
-        hook: str,
-        during: Stretch,
-        following: Stretch,
-        original: AnyCallable,
-        /,
-        *args: Any,
-        **kwargs: Any,
+        self, hook: str, during: Stretch, after: Stretch, original: AnyCallable, /, *args: Any, **kwargs: Any
     ) -> Any:
         state, began = self._state, self._state.ledger.clock()
         try:
             state.faults.attempt(_PHASE_TIMES, state.ledger.switch, during)
             return original(*args, **kwargs)
         finally:
-            state.faults.attempt(_PHASE_TIMES, state.ledger.switch, following)
+            state.faults.attempt(_PHASE_TIMES, state.ledger.switch, after)
             if state.ledger.clock() - began > state.timeline.shortest:
                 state.faults.attempt(_PHASE_TIMES, log_span, state, "callback", hook, began)
 
@@ -199,6 +189,11 @@ class KerasHooks(Instrument):
         record.steps = None if state.keras else state.step_log("keras", record.name, site)
         record.nested = state.keras is not None and state.keras.site == site
         record.calls += 1
+        record.batches_before_call = record.batches
+        if record.steps is not None and record.calls == 1:
+            sites = reversed([each for _, each in state.locator.user_frames(sys._getframe())])
+            loops = ((each.file, state.locator.index(each.file).loops_at(each.line)) for each in sites)
+            record.steps.around = [(file, loop.lineno) for file, found in loops for loop in found]
         if record.steps is not None and method.startswith("predict"):
             self._on_step(record.steps, getattr(model, method), args, kwargs)
         record.model = weakref.ref(model)
@@ -239,18 +234,7 @@ class KerasHooks(Instrument):
             record.first_batch = batch
             if batch == 0 or not record.batches:
                 state.faults.attempt(_KERAS, self._begin_epoch, record, callbacks)
-            if not record.has_batch_hooks or (phases := record.phases) is None:
-                return original(callbacks, batch, *args, **kwargs)
-            return self._as_callbacks(
-                original.__name__,
-                phases.batch_hooks,
-                phases.batches,
-                original,
-                callbacks,
-                batch,
-                *args,
-                **kwargs,
-            )
+            return self._batch_hook(record, original, callbacks, batch, *args, **kwargs)
 
         return begin
 
@@ -261,17 +245,17 @@ class KerasHooks(Instrument):
             record = state.keras
             if record is None or record.method != method or ledger.owner != threading.get_ident():
                 return original(callbacks, batch, logs)
-            if not record.has_batch_hooks or (phases := record.phases) is None:
-                result = original(callbacks, batch, logs)
-            else:
-                result = self._as_callbacks(
-                    original.__name__, phases.batch_hooks, phases.batches, original, callbacks, batch, logs
-                )
+            result = self._batch_hook(record, original, callbacks, batch, logs)
             batches = 1 if batch == record.first_batch else record.batches_up_to(batch)
             state.faults.attempt(_KERAS, self._end_batches, record, batches, logs)
             return result
 
         return end
+
+    def _batch_hook(self, record: KerasRecord, hook: AnyCallable, /, *args: Any, **kwargs: Any) -> Any:
+        if not record.has_batch_hooks or (phases := record.phases) is None:
+            return hook(*args, **kwargs)
+        return self._as_callbacks(hook.__name__, phases.batch_hooks, phases.batches, hook, *args, **kwargs)
 
     def _end_batches(self, record: KerasRecord, count: int, result: object) -> None:
         if record.steps is not None:
@@ -287,8 +271,8 @@ class KerasHooks(Instrument):
     def _begin_epoch(self, record: KerasRecord, callbacks: Any) -> None:
         parameters = getattr(callbacks, "params", None) or {}
         record.epoch_length = parameters.get("steps")
-        if record.calls == 1 and record.epoch_length:
-            record.expected_steps = record.epoch_length * (
+        if record.epoch_length:
+            record.expected_steps = record.batches_before_call + record.epoch_length * (
                 (parameters.get("epochs") or 1) - record.skipped_epochs
             )
         if record.phases is not None:

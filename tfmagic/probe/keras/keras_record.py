@@ -19,7 +19,7 @@ class KerasRecord:
     def __init__(self, name: str, method: str, site: Site | None) -> None:
         self.name, self.method, self.site = name, method, site
         self.is_inference = method.startswith("predict")
-        self.calls = self.models = self.batches = 0
+        self.calls = self.models = self.batches = self.batches_before_call = 0
         self.seconds = self.overhead_seconds = self.first_seen = self.last_seen = 0.0
         self.nested = self.run_eagerly = self.jit_auto = self.feeds_from_python = self.has_loader = False
         self.run_eagerly_at: Site | None = None
@@ -27,6 +27,7 @@ class KerasRecord:
         self.batch_shapes: dict[tuple[tuple[int, ...], ...], None] = {}
         self.steps: StepLog | None = None
         self.expected_steps: int | None = None
+        """By the end of the latest call."""
         self.batch_dtypes: tuple[str, ...] = ()
         self.first_batch = self.skipped_epochs = 0
         self.epoch_length: int | None = None

@@ -6,6 +6,7 @@ Functions and classes are left exactly as written: AutoGraph reads their source,
 import ast
 import contextlib
 import itertools
+import operator
 import sys
 import weakref
 from collections.abc import Iterable, Iterator
@@ -169,6 +170,8 @@ def _length(iterable: Any) -> int | None:
         type(iterable).__name__ == "ndarray" and iterable.ndim
     ):
         return len(iterable) if type(iterable) is not range or abs(iterable.stop) < sys.maxsize else None
+    if type(iterable) is enumerate and type(inner := iterable.__reduce__()[1][0]) in _PLAIN_ITERATORS:
+        return operator.length_hint(inner) or None
     tf = sys.modules.get("tensorflow")
     if tf is not None and isinstance(iterable, tf.data.Dataset) and tf.executing_eagerly():
         count = int(iterable.cardinality())

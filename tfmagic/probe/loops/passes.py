@@ -2,13 +2,18 @@
 
 import dataclasses
 import math
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
+from tfmagic.probe.core import internals
 from tfmagic.probe.core.ledger import EXECUTE, INPUT, SYNC
+from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.instrument import Instrument
+from tfmagic.probe.source.locator import foreign_frames
 from tfmagic.probe.state import ProbeState
 
 _WINDOW = 64
@@ -39,6 +44,8 @@ class Loop:
         self.window_seconds = self.window_wait = 0.0
         self.window_steps = 0
         self.calls_before_wait = self.gradients_before = 0
+        self.slicing_seconds = 0.0
+        """Of the present wait, in cutting the next row from a tensor."""
 
     @property
     def is_let_go(self) -> bool:
@@ -79,6 +86,21 @@ class LoopTracker(Instrument):
         self.left_early: list[Loop] = []
         """The loops that were running when an error, a stop or a `break` last ended one."""
 
+    def attach(self, patches: Patches) -> None:
+        rows = internals.tensorflow().Tensor.__iter__.__globals__["_TensorIterator"]
+        patches.wrap(rows, "__next__", self._around_row)
+
+    def _around_row(self, original: AnyCallable) -> AnyCallable:
+        def next_row(rows: Any) -> Any:
+            began = self.state.ledger.clock()
+            row, loop = original(rows), self.waiting
+            # The rows that a generator takes are part of making its batches.
+            if loop and any(each.f_lineno == loop.site.line for each in foreign_frames(sys._getframe(), 1)):
+                loop.slicing_seconds += self.state.ledger.clock() - began
+            return row
+
+        return next_row
+
     def loop(self, file: str, line: int) -> Loop:
         if (file, line) not in self.loops:
             site = self.state.locator.site(file, line)
@@ -93,7 +115,7 @@ class LoopTracker(Instrument):
         self.state.ledger.settle()
         loop.began = (ledger.clock(), ledger.parts.copy())
         loop.calls_before_wait, loop.gradients_before = ledger.calls, ledger.gradients
-        loop.body_began = ledger.work()
+        loop.body_began, loop.slicing_seconds = ledger.work(), 0.0
 
     def end_wait(self, loop: Loop) -> None:
         """The loop has its next item. What it took to make it, eager ops included, was a wait for input."""
@@ -104,6 +126,8 @@ class LoopTracker(Instrument):
         if loop.began is None or ledger.calls != loop.calls_before_wait or loop.body_is_idle:
             return
         start, before = loop.began
+        if 2 * loop.slicing_seconds > ledger.clock() - start:
+            return
         self.state.ledger.settle()
         # The ops of the first pass also pay for starting TensorFlow and its kernels.
         if loop.passes:
@@ -143,9 +167,25 @@ class LoopTracker(Instrument):
 
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
         if steps is None or steps.kind == "keras":
-            return recording
+            return self._with_later_calls(recording, steps) if steps and steps.around else recording
         run = dataclasses.replace(recording.run, expected_steps=self._expected_steps(steps))
         return dataclasses.replace(recording, run=run)
+
+    def _with_later_calls(self, recording: Recording, log: StepLog) -> Recording:
+        """For a Keras method that a loop calls, as for each of several folds."""
+        run, loops = recording.run, [self.loops.get(each) for each in log.around]
+        use = next((each for each in recording.keras if each.name == log.name and not each.nested), None)
+        if use is None or run.expected_steps is None:
+            return recording
+        calls = math.prod((loop and loop.length) or 0 for loop in loops)
+        is_known = calls >= use.calls and loops[-1] is not None and loops[-1].passes <= use.calls
+        calls = calls if is_known else use.calls
+        missing = [] if is_known and use.calls > 1 else ["other work" if is_known else "later passes"]
+        unseen = (*use.unseen, *(f"{each} of the loop on line {log.around[0][1]}" for each in missing))
+        planned = dataclasses.replace(use, planned_calls=calls, unseen=unseen)
+        run = dataclasses.replace(run, expected_steps=round(run.expected_steps * calls / use.calls))
+        keras = tuple(planned if each is use else each for each in recording.keras)
+        return dataclasses.replace(recording, run=run, keras=keras)
 
     def _expected_steps(self, log: StepLog) -> int | None:
         """The product of the lengths of the running loops, if each pass of the innermost is one step."""

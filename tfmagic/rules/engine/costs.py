@@ -1,8 +1,10 @@
 """What the rules on top of the account ask of it."""
 
 import re
+from dataclasses import replace
 
 from tfmagic.model.account import Node
+from tfmagic.model.places import is_import
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 
@@ -12,13 +14,30 @@ _UPDATES = re.compile("Grad$|AssignSubVariableOp|Resource(Sparse)?Apply|Resource
 
 
 def working_seconds(real: Recording) -> float:
-    """Without what was luck, or our own."""
-    return max(1e-9, real.run.seconds - real.input.closing_seconds - real.own_seconds)
+    """Without imports, and what was luck, or our own."""
+    apart = real.run.import_seconds + real.input.closing_seconds + real.own_seconds
+    return max(1e-9, real.run.seconds - apart)
 
 
-def trains(real: Recording) -> bool:
-    op_types = real.eager.op_types.union(*(facts.graph.op_types for facts in real.functions))
-    return any(map(_UPDATES.search, op_types))
+def without_imports(real: Recording) -> Recording:
+    """The run that a verdict is about."""
+
+    def pruned(node: Node) -> Node:
+        kept = sorted((pruned(one) for one in node.children if not is_import(one)), key=lambda n: -n.seconds)
+        seconds = sum(each.seconds for each in kept) if node.children else node.seconds
+        return replace(node, seconds=seconds, children=tuple(kept))
+
+    run = real.run
+    if not (run.account and run.import_seconds):
+        return real
+    run = replace(run, seconds=run.seconds - run.import_seconds, account=pruned(run.account))
+    return replace(real, run=run)
+
+
+def trains(real: Recording, function: str | None = None) -> bool:
+    """In that function, or else anywhere."""
+    graphs = (facts.graph.op_types for facts in real.functions if function in (None, facts.name))
+    return any(map(_UPDATES.search, frozenset[str]().union(() if function else real.eager.op_types, *graphs)))
 
 
 def seconds_starting_ops(real: Recording) -> float:

@@ -12,10 +12,7 @@ _READING_OR_SAVING = r"pandas read_.*|keras\.utils save.*"
 _CURES = (
     (
         "pandas (concat|append)",
-        (
-            "Each call copies the whole DataFrame. Collect the rows in a list, and make one DataFrame at "
-            "the end."
-        ),
+        "Each call copies the whole DataFrame. Collect the rows in a list, and make one at the end.",
     ),
     (
         r"tf\.data (from_\w+|map)",
@@ -39,17 +36,13 @@ _CURES = (
     ),
     (
         "numpy (append|vstack|hstack)|(numpy)? concatenate",
-        (
-            "Each call copies the whole array. If it grows in a loop, collect the parts in a list and join "
-            "them once."
-        ),
+        "Each call copies the whole array. If it grows in a loop, collect the parts in a list and join "
+        "them once.",
     ),
     (
         "(numpy)? (as)?array",
-        (
-            "Turning a list into an array copies every item. Keep the data in one array from the start, and "
-            "index that."
-        ),
+        "Turning a list into an array copies every item. Keep the data in one array from the start, and "
+        "index that.",
     ),
     (
         " index",
@@ -68,7 +61,7 @@ _CURES = (
 
 
 def function_called(line: LineCost) -> str:
-    """Whatever the user calls its module or object. A loop over a tensor indexes it, and waits for input."""
+    """Whatever the user calls its module or object. A loop over a tensor indexes it, for its next item."""
     is_indexing = line.call.endswith("[…]") or (not line.call and line.within == "input")
     return "[…]" if is_indexing else line.call.rpartition(".")[2]
 

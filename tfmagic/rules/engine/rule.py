@@ -6,6 +6,7 @@ from typing import Any
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding, Severity
+from tfmagic.model.places import as_typed
 from tfmagic.model.site import Site
 
 # For the findings on devices, whose gain only another machine could show.
@@ -56,20 +57,11 @@ class Rule:
         argument: str | None = None,
         estimated: bool = False,
     ) -> Finding:
-        found = Finding(
-            self.code,
-            severity,
-            message,
-            advice,
-            seconds_lost,
-            function,
-            argument,
-            cause=cause,
-            estimated=estimated,
-        )
+        told = (message, advice, seconds_lost, function, argument)
+        found = Finding(self.code, severity, *told, cause=cause, estimated=estimated)
         if site is None:
             return found
-        return replace(found, line=site.line, source=site.source, place=site.place, file=site.file)
+        return replace(found, line=site.line, source=as_typed(site.source), place=site.place, file=site.file)
 
     def cost(
         self,

@@ -73,11 +73,8 @@ def _for_a_stage(slow: SlowStage) -> list[str]:
         )
     elif stage.method == "shuffle":
         is_late = any(each.function for each in slow.pipeline.stages[: slow.pipeline.stages.index(stage)])
-        cures.append(
-            "shuffle before the costly stages, while the elements are small"
-            if is_late
-            else ("use a smaller shuffle buffer, which each pass has to fill before its first element")
-        )
+        smaller = "use a smaller shuffle buffer, which each pass has to fill before its first element"
+        cures.append("shuffle before the costly stages, while the elements are small" if is_late else smaller)
     later = slow.pipeline.stages[slow.pipeline.stages.index(stage) + 1 :]
     if stage.function and (
         dropping := next((each for each in later if each.method in ("filter", "skip")), None)
@@ -91,22 +88,13 @@ def _for_a_stage(slow: SlowStage) -> list[str]:
     moving = f", and move {slow.what_to_move}" if slow.what_to_move else ""
     # A stream that never ends would never finish filling a cache.
     ends = stage.size is not None or slow.pipeline.passes > 1
-    if (
-        slow.repeats > 1
-        and ends
-        and slow.pipeline_runs_python
-        and not (stage.cached or stage.random or stage.follows_random)
-    ):
+    is_kept_or_random = stage.cached or stage.random or stage.follows_random
+    if slow.repeats > 1 and ends and slow.pipeline_runs_python and not is_kept_or_random:
         cures.append(
             f"if `{stage.function or stage.method}` draws no random numbers, add `.cache()` after it{moving}"
         )
-    if (
-        stage.random
-        and not stage.follows_random
-        and ends
-        and stage.unbatched
-        and any("Decode" in each for each in stage.op_types)
-    ):
+    decodes = any("Decode" in each for each in stage.op_types)
+    if stage.random and not stage.follows_random and ends and stage.unbatched and decodes:
         cures.append(
             f"split `{stage.function}` in two, with a `.cache()` between the decoding and the random "
             f"part{moving}"
@@ -202,12 +190,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     # The work of windows is spread over several stages, and tf.data's model misses much of it.
     stages = (stage for each in real.pipelines if each.has("window") for stage in each.stages)
     windows = next((each.site for each in stages if each.method == "flat_map"), None)
+    site = (line and line.site) or (slow and slow.stage.site) or windows or (wait and wait.site)
     yield RULE.cost(
-        (line and line.site)
-        or (slow and slow.stage.site)
-        or windows
-        or (wait and wait.site)
-        or real.step_site,
+        site or real.step_site,
         waited,
         cause=cause,
         message=message + " Only the first pass pays this, as the cache keeps the results." * fills_a_cache,

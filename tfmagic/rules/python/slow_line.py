@@ -6,13 +6,7 @@ from tfmagic.model.costs import LineCost
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
-from tfmagic.rules.engine.costs import (
-    MODEL_LIBRARIES,
-    reads_files,
-    runs_tiny_ops,
-    trains,
-    working_seconds,
-)
+from tfmagic.rules.engine.costs import MODEL_LIBRARIES, reads_files, runs_tiny_ops, trains, working_seconds
 from tfmagic.rules.engine.element_loops import ElementLoop, element_loops
 from tfmagic.rules.engine.line_cures import (
     about_a_line,
@@ -60,7 +54,8 @@ def _is_outside_the_model(real: Recording, line: LineCost) -> bool:
         trains(real) or real.eager.hot_functions or real.keras or real.pipelines
     ):
         return True
-    return not line.within and line.library not in MODEL_LIBRARIES
+    # A magic such as `%time` may run anything.
+    return not line.within and line.library not in (*MODEL_LIBRARIES, "IPython")
 
 
 def _lines_of_tiny_ops(evidence: Evidence) -> list[LineCost]:
@@ -127,7 +122,8 @@ def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Fin
         return
     has_a_cure = is_avoidable or _is_item_by_item(line)
     cause = f"`{line.call}` is slow" if line.call else f"line {line.site.line} is slow"
-    message = f"{seconds / real.run.seconds:.0%} of the time was spent outside the model's steps."
+    share = seconds / (real.run.seconds - real.run.import_seconds)
+    message = f"{share:.0%} of the time was spent outside the model's steps."
     if line in tiny and not cure:
         cause, cure = (
             (f"`{line.call or 'TensorFlow'}` is called for one row at a time", _FOR_ROWS)

@@ -34,6 +34,11 @@ LIMITS = (
 _COSTLY_SECONDS, _COSTLY_SHARE = 3.0, 0.25
 # A helper is rightly traced for each place in a model that uses it.
 _NESTED_WARN_FROM_TIMES = 20
+_CULPRITS = {kind: f"for each new {kind} of `{{}}`" for kind in ("value", "shape", "dtype")} | {
+    "structure": "for each new layout of `{}`",
+    "object": "for each new `{}`",
+    "context": "for each new graph or strategy around it",
+}
 
 
 def severity_of(
@@ -61,6 +66,14 @@ def has_settled(real: Recording, function: str | None) -> bool:
         for facts in real.functions
         if function in (facts.name, facts.jit_function)
     )
+
+
+def how_often(real: Recording, facts: FunctionFacts, count: int) -> str:
+    """The time of a rehearsal that was cut short is told for all steps, and so its count has to be."""
+    run = real.run
+    if run.real or not (run.projected_seconds and run.expected_steps) or has_settled(real, facts.name):
+        return times(count)
+    return f"a projected {times(round(count * run.expected_steps / run.steps))}"
 
 
 def _keeps_changing(retracing: Retracing, traces: int) -> bool:
@@ -133,10 +146,11 @@ def retracing_findings(
             stats.traces, stats.calls, facts.calls_since_trace, facts.retracing_seconds, real.run.seconds
         )
         message += settled(stats.traces, stats.calls, facts.calls_since_trace)
+        culprit = _CULPRITS[kind].format(cause.path)
         yield rule.finding(
             severity,
             cause.site or stats.site,
-            cause=f"`{facts.name}` was traced {times(stats.traces)}",
+            cause=f"`{facts.name}` was traced {how_often(real, facts, stats.traces)}, {culprit}",
             message=message,
             advice=advice,
             seconds_lost=facts.retracing_seconds,

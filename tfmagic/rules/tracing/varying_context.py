@@ -11,10 +11,7 @@ from tfmagic.rules.tracing import retracing
 
 def _explain(facts: FunctionFacts, _cause: Retracing) -> tuple[str, str]:
     return (
-        (
-            f"The arguments of `{facts.name}` stay the same, but it is called in a new graph or strategy "
-            "each time"
-        ),
+        f"The arguments of `{facts.name}` stay the same, but each call is in a new graph or strategy",
         f"Create the `tf.Graph` or strategy once, outside the loop that calls `{facts.name}`.",
     )
 

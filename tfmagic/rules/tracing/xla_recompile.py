@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import FunctionFacts, KerasUse
-from tfmagic.model.wording import progression, times
+from tfmagic.model.wording import progression
 from tfmagic.rules.engine.rule import GENERAL, Rule
 from tfmagic.rules.tracing import retracing
 
@@ -85,14 +85,14 @@ def _recompiling(evidence: Evidence, facts: FunctionFacts) -> Finding:
             )
             cure = f"pad {f'`{argument}`' if argument else 'the inputs'} to a few fixed sizes"
         advice = f"Remove `jit_compile=True` from `{name}`, or {cure}."
-    count = ("an estimated " if estimated else "") + times(stats.xla_compiles)
+    count = ("an estimated " if estimated else "") + retracing.how_often(real, facts, stats.xla_compiles)
     lost = stats.compile_seconds - (stats.compile_log[0].seconds if stats.compile_log else 0.0)
     return RULE.finding(
         retracing.severity_of(
             stats.xla_compiles, stats.calls, facts.calls_since_compile, lost, real.run.seconds
         ),
         facts.call_site or stats.site,
-        cause=f"XLA compiled `{name}` {count}",
+        cause=f"XLA compiled `{name}` {count}" + f", as `{argument}` keeps changing" * bool(argument),
         message=(
             f"XLA compiled `{name}` {count}. This is not retracing, so TensorFlow gives no warning. {seen}"
             + retracing.settled(stats.xla_compiles, stats.calls, facts.calls_since_compile)

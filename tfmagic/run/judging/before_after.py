@@ -4,30 +4,39 @@ from collections.abc import Iterator
 
 from tfmagic.model.difference import Difference, Outcome, Timed
 from tfmagic.model.finding import Finding
-from tfmagic.model.places import is_import
 from tfmagic.model.report import Report
 from tfmagic.model.runs import Run, preparing_seconds
 from tfmagic.model.wording import counted, duration, ratio
+from tfmagic.rules import all_rules
 from tfmagic.run.judging.moves import largest_moves
 from tfmagic.run.judging.speed import IN_ALL, Margin, is_faster, lead_per_step
 
 # Each side is timed only once, so a small margin counts only over seconds, or where the steps bear it out.
 _BY_ONE_RUN = (Margin(1.4, 0.05), Margin(IN_ALL.ratio, 5.0))
-_NOTABLE_IMPORTS = 0.05
+# Without a rehearsal of the other mode, these are not looked for, or are a note at most.
+NEED_A_REHEARSAL = ("modes-disagree", "graph-not-worth-it", "running-eagerly")
 _NOISE = "Two runs of the same code can differ by this much."
 
 
 def between(before: Report, after: Report) -> Difference:
     old, new = before.runs[0], after.runs[0]
-    step = _by_step(old, new)
-    sides = _timed(old, new), _timed(new, old)
+    cautions = tuple(_unlike_setups(before, after))
+    if (old.fresh or not old.head_start) and (new.fresh or not new.head_start):
+        old, new = old.fresh or old, new.fresh or new
+    sides, step = (_timed(old, new), _timed(new, old)), _by_step(old, new)
     total = _in_all(*sides, step)
+    cautions += tuple(_unlike_runs(old, new, total))
+    # A run that found its graphs built proves something only by losing.
+    if old.head_start != new.head_start:
+        loss = "faster" if old.head_start else "slower"
+        is_settled = new.head_start and preparing_seconds(old.steady_split) < old.steady_split.total / 10
+        total = total if total == loss else "not comparable"
+        step = step if step == loss or is_settled else "not comparable"
     gone = _only_in(before, after)
-    cautions = (*_unlike_setups(before, after), *_unlike_runs(old, new, total))
     if total == "faster" and not any(each.is_alarm for each in gone):
         cautions += tuple(_warm_start(old, new, sides[0].compared_seconds - sides[1].compared_seconds))
     return Difference(
-        _verdict(*sides, total, step),
+        _verdict(*sides, total, step, old.head_start != new.head_start),
         *sides,
         total,
         step,
@@ -42,16 +51,9 @@ def between(before: Report, after: Report) -> Difference:
 
 def _timed(run: Run, other: Run) -> Timed:
     """Importing TensorFlow takes seconds, varies widely and is paid once in a kernel, so it is left out."""
-    imports = [_import_seconds(each) if run.account and other.account else 0.0 for each in (run, other)]
-    is_notable = max(imports) >= _NOTABLE_IMPORTS * max(run.seconds, other.seconds)
     spread = run.steady_low_seconds, run.steady_high_seconds
-    return Timed(
-        run.seconds, run.complete, run.steps, run.steady_step_seconds, *spread, imports[0] * is_notable
-    )
-
-
-def _import_seconds(run: Run) -> float:
-    return sum(node.seconds for node in run.account.walk() if is_import(node)) if run.account else 0.0
+    imports = run.import_seconds if other.account else 0.0
+    return Timed(run.seconds, run.complete, run.steps, run.steady_step_seconds, *spread, imports)
 
 
 def _by_step(old: Run, new: Run) -> Outcome:
@@ -84,15 +86,16 @@ def _slowdown(old: Timed, new: Timed, total: Outcome, step: Outcome) -> float | 
     return max(ratios, default=None)
 
 
-def _verdict(old: Timed, new: Timed, total: Outcome, step: Outcome) -> str:
+def _verdict(old: Timed, new: Timed, total: Outcome, step: Outcome, is_unfair: bool) -> str:
     subject = "the run without its imports" if old.import_seconds or new.import_seconds else "the whole run"
     whole = _change(subject, total, old.compared_seconds, new.compared_seconds)
     steady = _change("a steady step", step, old.steady_step_seconds or 0.0, new.steady_step_seconds or 0.0)
     if total == "not comparable":
         if step == "not comparable":
-            return (
-                "The two runs cannot be compared, as one did not reach its end and they have no like steps."
+            why = (
+                "found its graphs built" if is_unfair else "did not reach its end and they have no like steps"
             )
+            return f"The two runs cannot be compared, as one {why}."
         return f"{step.capitalize()}: {steady}." + (f" {_NOISE}" if step == "too close to call" else "")
     if step in ("faster", "slower") and step != total:
         return f"{total.capitalize()}: {whole}. But {steady}."
@@ -107,12 +110,23 @@ def _change(subject: str, outcome: Outcome, old: float, new: float) -> str:
 
 
 def _only_in(report: Report, other: Report) -> tuple[Finding, ...]:
-    """A warning that has shrunk to a note has gone, and a note that has grown into one is new."""
+    """A warning that has shrunk to a note has gone, and a note that has grown into one is new.
+
+    What the other run did not come to, or did not look for, may still be there.
+    """
+    run, theirs = report.runs[0], other.runs[0]
+    if theirs.error or not (theirs.complete or theirs.steps >= max(1, run.steps)):
+        return ()
     alarms = {each.subject for each in other.findings if each.is_alarm}
     subjects = {each.subject for each in other.findings}
-    return tuple(
-        each for each in report.findings if each.subject not in (alarms if each.is_alarm else subjects)
-    )
+    unseen = set() if other.comparisons or theirs.mode != run.mode else set(NEED_A_REHEARSAL)
+    if theirs.head_start and not theirs.fresh:
+        unseen |= {rule.code for rule in all_rules() if rule.paid_once}
+    # A finding that only a search for a fix has made tells of that fix.
+    if report.fix and report.fix.status == "verified" and report.fix.cell.strip() not in other.cell:
+        unseen |= set() if other.fix else {"slow-line"}
+    found = (each for each in report.findings if each.code not in unseen)
+    return tuple(each for each in found if each.subject not in (alarms if each.is_alarm else subjects))
 
 
 def _unlike_setups(before: Report, after: Report) -> Iterator[str]:
@@ -146,6 +160,13 @@ def _unlike_runs(old: Run, new: Run, total: Outcome) -> Iterator[str]:
     for name, run in (("earlier", old), ("later", new)):
         if run.error or (not run.complete and total == "not comparable"):
             yield f"The {name} run {'raised an error' if run.error else 'was cut short'}."
+        if not run.real:
+            yield f"The {name} run found its graphs built, so it was timed again as in a fresh kernel."
+        elif run.head_start and old.head_start != new.head_start:
+            yield (
+                f"The {name} run used graphs that a run before it had built. Under `%%tfcompare`, such a "
+                "cell is also timed as in a fresh kernel."
+            )
 
 
 def _warm_start(old: Run, new: Run, gain: float) -> Iterator[str]:

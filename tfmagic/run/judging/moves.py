@@ -1,5 +1,6 @@
 """The places whose time changed most between two runs."""
 
+import itertools
 from collections import defaultdict
 
 from tfmagic.model.account import Node
@@ -66,9 +67,15 @@ def _by_names(account: Node) -> dict[Names, list[Place]]:
 
 
 def _seen_by_both(place: Place, sides: tuple[dict[Names, list[Place]], ...]) -> Place:
-    """Where one run did not look inside a node, its missing children are unknown, and not zero."""
-    for outer in _around(place):
+    """Where one run did not look inside a node, its missing children are unknown, and not zero.
+
+    So is a missing layer, as Keras names the layers of each new model anew.
+    """
+    for outer, inner in itertools.pairwise([*_around(place), place]):
         for side in sides:
-            if (same := side.get(outer.names)) and not any(each.node.children for each in same):
+            is_renamed = inner.node.kind == "layer" and inner.names not in side
+            if (same := side.get(outer.names)) and (
+                is_renamed or not any(each.node.children for each in same)
+            ):
                 return outer
     return place

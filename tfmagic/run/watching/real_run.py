@@ -1,6 +1,9 @@
 """Watches the one real run of a cell, script or block."""
 
 import dataclasses
+import signal
+import threading
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +12,7 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.graph_preparation import takes_minutes
 from tfmagic.model.recording import GraphFacts, Recording
 from tfmagic.model.report import Report
-from tfmagic.model.wording import counted
+from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.supervisor import Supervisor
 from tfmagic.probe.input.iterators import IteratorHooks
@@ -24,8 +27,21 @@ from tfmagic.run.options import Options
 from tfmagic.run.reporting import build_report
 from tfmagic.run.watching.last_sign import LastSign
 from tfmagic.run.watching.live import REFRESH_SECONDS, LiveFeed
+from tfmagic.run.watching.step_limit import reason_to_stop
 
 _NODES_THAT_BLOCK = 2000
+_DEAF_SECONDS = 5.0
+
+
+def outlast_a_second_interrupt(error: BaseException | None, patches: Patches) -> None:
+    """People press the button twice, which must not cost the report. A later press still gets through."""
+    usual, since = signal.getsignal(signal.SIGINT), time.monotonic()
+    is_main = threading.current_thread() is threading.main_thread()
+    if isinstance(error, KeyboardInterrupt) and is_main and callable(usual):
+        patches.on_undo(signal.signal, signal.SIGINT, usual)
+        signal.signal(
+            signal.SIGINT, lambda *given: time.monotonic() - since > _DEAF_SECONDS and usual(*given)
+        )
 
 
 class RealRun(Supervisor):
@@ -39,6 +55,7 @@ class RealRun(Supervisor):
         self.results: Results | None = None
         self._stopper = Stopper()
         self._interrupted = False
+        self._passed: dict[StepLog, int] = {}
         self.waits_for_large_graphs = not options.steps
 
     def start(self) -> None:
@@ -77,16 +94,11 @@ class RealRun(Supervisor):
         )
 
     def attend(self, next_step: StepLog | None) -> float:
-        limit = self.options.steps
-        if self._stopper.reason:
-            self._stopper.stop(self._stopper.reason)
-        if (
-            limit
-            and next_step is not None
-            and next_step.count >= limit
-            and next_step is self.recorder.step_log()
-        ):
-            self._stopper.stop(f"`--steps` asked for {counted(limit, 'step')}")
+        limit, reason = self.options.steps, self._stopper.reason
+        if limit and next_step and not reason:
+            reason = reason_to_stop(self.recorder, next_step, limit, self._passed)
+        if reason:
+            self._stopper.stop(reason)
         self._feed.refresh()
         return 0.0 if limit else REFRESH_SECONDS
 

@@ -1,0 +1,79 @@
+"""Figures that have to be the same wherever they stand, on real runs."""
+
+import pytest
+
+from tests.account.nodes import account, find
+from tests.support.notebook import alarms, function
+from tests.views.agreement import assert_figures_agree
+from tfmagic.model.wording import duration
+from tfmagic.views.content.account import table
+
+RETRACING = """
+@tf.function
+def descend(x, rate):
+    return x - rate * x
+for n in range(12):
+    descend(tf.ones(4), 0.5**n)
+"""
+
+
+@pytest.fixture
+def slow_library(tmp_path, monkeypatch, request):
+    folder = tmp_path / "site-packages"
+    folder.mkdir()
+    name = f"library_{abs(hash(request.node.name))}"
+    (folder / f"{name}.py").write_text("import time\ntime.sleep(1.0)")
+    monkeypatch.syspath_prepend(folder)
+    return name
+
+
+@pytest.mark.every_stack
+def test_an_import_is_no_part_of_what_the_modes_took(notebook, slow_library):
+    report = notebook.compare(f"import {slow_library}{RETRACING}")
+
+    run = report.runs[0]
+    assert run.import_seconds == find(account(report), "import").seconds > 0.5
+    assert f"Importing libraries took another {duration(run.import_seconds)}." in report.verdict
+    assert "was traced 12 times, for each new value of `rate`" in report.verdict
+    assert function(report, "descend").trace_seconds == pytest.approx(find(run.account, "trace").seconds)
+    assert_figures_agree(report)
+
+
+def test_an_import_is_never_blamed_however_it_is_written(notebook, slow_library):
+    report = notebook.profile(f"import importlib\nimportlib.import_module({slow_library!r})\nx = tf.ones(2)")
+
+    assert report.verdict.startswith("Nothing to fix") and not report.findings
+
+
+@pytest.mark.every_stack
+def test_cutting_rows_from_a_tensor_is_no_wait_for_data(notebook):
+    notebook.run("rows = tf.ones((300, 4))\ndef batches():\n    yield from rows")
+
+    direct = notebook.profile("for n, row in enumerate(rows):\n    tf.square(row)").runs[0].split
+    loaded = notebook.profile("for row in batches():\n    tf.square(row)").runs[0].split
+
+    assert direct.input < loaded.input / 3
+
+
+@pytest.mark.parametrize(
+    "line", ["%time time.sleep(0.6)", "!sleep 0.6", "%%time\nwith tfmagic.watch(): time.sleep(0.6)"]
+)
+def test_a_magic_is_shown_as_it_was_typed(notebook, line):
+    notebook.run("import tfmagic, time")
+
+    notebook.run(line if line.startswith("%%") else f"%%tfprofile\n{line}")
+
+    report = notebook["tfmagic"].last_report()
+    assert table(report).rows[0][0] == f"`{line.splitlines()[0]}`"
+    assert "get_ipython" not in notebook["tfmagic"].render(report)
+
+
+def test_a_librarys_class_is_not_named_as_if_it_were_the_users(notebook):
+    notebook.run("import re\nstep = tf.function(lambda given: tf.ones(2))")
+
+    report = notebook.profile(
+        "kept = [re.match('a', 'a' * n) for n in range(1, 9)]\nfor each in kept:\n    step(each)"
+    )
+
+    assert alarms(report) == ["object-argument"]
+    assert "Match" not in report.findings[0].message + report.findings[0].advice
