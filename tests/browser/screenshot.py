@@ -28,11 +28,9 @@ def main() -> None:
         notebook = Notebook(server, Window(browser, width=1090, height=3000, scale=1.5), sources)
         for index in range(shown + 1):
             cell = notebook.run(index)
-        cell.get_by_role("tab", name="Account").click()
-        cell.get_by_role("button", name="map(load_photo)", exact=True).first.click()
         # Selecting another cell takes the highlight off this one.
         notebook.prompt(notebook.cells.first).click()
-        whole, chart = cell.bounding_box(), cell.locator(".tfmagic-listing").bounding_box()
+        whole, chart = cell.bounding_box(), cell.locator(".tfmagic-tabs").bounding_box()
         clip = {**whole, "height": chart["y"] + chart["height"] + 8 - whole["y"]}
         notebook.page.screenshot(path=REPOSITORY / "docs/images/dashboard.png", clip=clip)
         notebook.close()

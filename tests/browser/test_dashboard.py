@@ -73,6 +73,7 @@ def test_a_run_from_the_live_panel_to_the_reopened_notebook(open_notebook, serve
     notebook.wait(cell)
     expect(panel).to_have_count(0)
     expect(cell.locator(".tfmagic-report")).to_contain_text("python-argument")
+    expect(cell.locator(".tfmagic-mode").nth(1)).to_be_visible()
 
     open_tab(cell, "Compare")
     # Rehearsals find the gates open, so the real run's mode is rehearsed too, and shown if it is faster.
@@ -92,8 +93,12 @@ def test_a_run_from_the_live_panel_to_the_reopened_notebook(open_notebook, serve
 
     open_tab(cell, "Traces")
     expect(cell.locator(".tfmagic-signatures mark:visible")).to_have_count(19)
+    for part in ("th", "td"):
+        expect(cell.locator(f".tfmagic-signatures {part}").nth(1)).to_have_css("text-align", "left")
 
-    open_tab(cell, "Devices")
+    for key, title in (("ArrowLeft", "Steps"), ("Home", "Account"), ("End", "Devices"), ("Space", "Devices")):
+        window.page.keyboard.press(key)
+        expect(cell.get_by_role("tab", selected=True)).to_have_text(title)
     expect(cell.locator(".tfmagic-explorer .tfmagic-devices")).to_contain_text("in use")
 
     saved = notebook.save()
@@ -147,10 +152,14 @@ def test_an_unrolled_loop_is_on_screen_while_its_first_run_blocks(open_notebook)
 def test_the_fix_button_adds_one_cell_and_markup_stays_text(open_notebook, server, window):
     report = samples.full_of_markup()
     report = replace(report, fix=replace(report.fix, cell=samples.FIX.cell))
-    sources = [showing(report, server), "untouched = 1"]
+    sources = ["print(*range(300), sep='\\n')\n" + showing(report, server), "untouched = 1"]
     notebook = open_notebook(*sources)
     cell = notebook.run(0)
     expect(cell.locator(".tfmagic-report")).to_contain_text("<b id=injected>$a$")
+    # Notebook 6 puts a long output into a box, which must not cut off the report.
+    whole, button = cell.bounding_box(), cell.get_by_role("button", name="Copy the fix").bounding_box()
+    assert button["y"] < whole["y"] + whole["height"]
+    open_tab(cell, "Compare")
     expect(shown_frame(cell).locator("path.box")).to_have_count(2)
     expect(window.page.locator("#injected, img[onerror], .MathJax")).to_have_count(0)
 
@@ -179,16 +188,19 @@ def test_the_fix_button_adds_one_cell_and_markup_stays_text(open_notebook, serve
 
 
 @pytest.mark.one_stack
-def test_without_the_cdn_charts_say_so_unless_plotly_is_embedded(open_notebook, server, window):
+def test_without_the_cdn_charts_are_still_pictures_unless_plotly_is_embedded(open_notebook, server, window):
     window.cdn_reachable = False
     report = samples.recompiling()
     notebook = open_notebook(showing(report, server), showing(report, server, embed_plotly=True))
     cell = notebook.run(0)
+    open_tab(cell, "Steps")
     expect(shown_frame(cell).get_by_role("status")).to_contain_text("could not be loaded")
+    expect(shown_frame(cell).locator("img")).to_be_visible()
     expect(cell.locator(".tfmagic-steps table")).to_contain_text("float32[16, 13]")
 
     window.page.set_viewport_size({"width": 700, "height": 1400})
     cell = notebook.run(1)
+    open_tab(cell, "Steps")
     expect(shown_frame(cell).locator(".barlayer .point").first).to_be_attached()
     for part in (".tfmagic-report", ".tfmagic-explorer"):
         box = cell.locator(part).bounding_box()

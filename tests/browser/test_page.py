@@ -1,10 +1,15 @@
 """The exported page, with no network and no kernel."""
 
+import re
+from dataclasses import replace
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.notebooks import open_tab, shown_frame
 from tests.views import samples
 from tests.views.markup import render_html
+from tfmagic.views.charts import library
 from tfmagic.views.html import render_page
 from tfmagic.views.markdown import render_markdown
 
@@ -62,7 +67,7 @@ def test_markup_stays_text_in_the_page_and_its_hover_labels(window, open_html):
 def test_where_no_cell_can_be_added_the_button_copies_and_says_so(open_html):
     page = open_html("<meta charset=utf-8>" + render_html(samples.fixed(), "notebook"))
     page.get_by_role("button", name="Put the fix in a new cell").click()
-    expect(page.get_by_role("status").first).to_contain_text("add a cell. The fix is on your clipboard")
+    expect(page.get_by_role("status").first).to_contain_text("add a cell. It is on your clipboard")
     assert page.evaluate("navigator.clipboard.readText()") == samples.FIX.cell.rstrip()
 
     page.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject(); }")
@@ -72,7 +77,7 @@ def test_where_no_cell_can_be_added_the_button_copies_and_says_so(open_html):
 
 @pytest.mark.parametrize(
     ("answer", "words"),
-    [("resolve", "Added as a new cell"), ("reject", "The fix is on your clipboard")],
+    [("resolve", "Added as a new cell"), ("reject", "It is on your clipboard")],
 )
 def test_in_colab_the_button_asks_for_one_code_cell(open_html, answer, words):
     stand_in = f"""<script>
@@ -92,11 +97,13 @@ def in_a_notebook(report, **options):
 @pytest.mark.parametrize("render", [render_page, in_a_notebook])
 def test_a_click_on_the_account_shows_the_line(open_html, render):
     page = open_html(render(samples.slow_fit()))
+    if render is in_a_notebook:
+        page.get_by_role("tab", name="Account").click()
     page.get_by_role("button", name="map(decode)").click()
     caption = page.locator(".tfmagic-icicle [role=status]")
     expect(caption).to_contain_text("6.0 s in all")
     expect(caption).to_contain_text("photos = paths.map(decode)")
-    page.get_by_role("button", name="save", exact=True).press("Enter")
+    page.get_by_role("button", name="save", exact=True).press("Space")
     expect(page.locator(".tfmagic-listing [aria-current=true]")).to_contain_text("model.save(")
 
 
@@ -135,6 +142,43 @@ def test_a_sanitiser_that_drops_only_handlers_leaves_sections_that_unfold(open_h
     expect(page.locator(".tfmagic-memory img")).to_be_visible()
 
 
+def test_a_zoom_on_a_log_axis_keeps_its_labels_and_stays_undone(window, open_html):
+    slow, quick = samples.retracing().runs
+    quick = replace(quick, step_sample=tuple(each / 100 for each in quick.step_sample))
+    page = open_html(render_page(replace(samples.retracing(), runs=(slow, quick))))
+    chart = page.locator("[data-kind=compare] .chart").first
+    labels, whole = chart.locator(".xtick"), ["100µs", "1ms", "10ms"]
+    expect(labels).to_have_text(whole)
+    chart.scroll_into_view_if_needed()
+
+    area = chart.locator(".nsewdrag").first.bounding_box()
+    middle = area["y"] + area["height"] / 2
+    page.mouse.move(area["x"] + area["width"] * 0.9, middle)
+    page.mouse.down()
+    page.mouse.move(area["x"] + area["width"] * 0.95, middle, steps=5)
+    page.mouse.up()
+    expect(labels).to_have_text([re.compile(r"[234]\d(\.\d)?ms")] * 3)
+
+    page.wait_for_timeout(400)
+    page.mouse.dblclick(area["x"] + area["width"] / 2, middle, delay=20)
+    expect(labels).to_have_text(whole)
+    page.set_viewport_size({"width": 800, "height": 1400})
+    expect(chart.locator(".main-svg").first).to_have_attribute("width", "768")
+    expect(labels).to_have_text(whole)
+    assert window.errors == []
+
+
+def test_while_the_cdn_hangs_the_still_picture_stays(window, open_html):
+    page = open_html(in_a_notebook(samples.slow_fit()))
+    page.route(library.cdn_address(), lambda route: None)
+    open_tab(page, "Memory")
+    frame = shown_frame(page)
+    expect(frame.get_by_role("status")).to_contain_text("could not be loaded")
+    expect(frame.locator("img")).to_be_visible()
+    expect(frame.locator("img")).not_to_have_js_property("naturalWidth", 0)
+    expect(frame.locator(".status")).to_contain_text("main memory (RAM) 1,300 MB")
+
+
 # Each pair of chart labels that cover each other.
 OVERLAPS = """() => [...document.querySelectorAll(".chart")].flatMap((chart) => {
   const labels = [...chart.querySelectorAll("svg text")].filter((each) => each.textContent.trim());
@@ -151,4 +195,7 @@ def test_on_a_phone_nothing_overlaps_or_sticks_out(window, open_html, sample):
     page = open_html(render_page(sample()))
     expect(page.locator(".chart:not(.js-plotly-plot)")).to_have_count(0)
     assert page.evaluate(OVERLAPS) == []
+    for chart in page.locator(".chart").all():
+        assert chart.locator(".xtick").count() >= 2 and chart.locator(".ytick").count() >= 1
+    assert page.locator("[data-kind=steps] .nsewdrag").first.bounding_box()["height"] > 180
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

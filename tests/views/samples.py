@@ -190,7 +190,7 @@ def empty() -> Report:
 
 def running(steps: int) -> Report:
     report = retracing(steps)
-    run = dataclasses.replace(report.runs[0], complete=False, expected_steps=60)
+    run = dataclasses.replace(report.runs[0], complete=False, expected_steps=60, projected_seconds=2.6)
     found = (RETRACING,) if steps >= 5 else ()
     return Report("", found, (run,), devices=CPU_ONLY, activity="Running the cell")
 

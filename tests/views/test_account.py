@@ -147,4 +147,7 @@ def test_overhead_is_one_row_and_a_callback_keeps_its_name_in_a_long_path():
 def test_a_layer_points_at_its_own_slowest_line():
     forward = node("direction", "forward", line(21, "a = x * w", 1.0), line(22, "return sum(a)", 1.5))
     layer = node("layer", "`patches`", forward, node("direction", "backward", line(21, "a = x * w", 1.5)))
-    assert account.table(report_of(line(3, "model.fit(x)", layer))).rows[0][1:3] == ("line 21", "4.0 s")
+    assert account.table(report_of(line(3, "model.fit(x)", layer))).rows[0][1:3] == (
+        "line 21 (2.5 s of it)",
+        "4.0 s",
+    )

@@ -6,7 +6,6 @@ import pytest
 from tests.views import samples
 from tfmagic.model.runs import Split
 from tfmagic.views.charts.compare import cumulative, distribution
-from tfmagic.views.charts.figure import log_seconds_axis
 from tfmagic.views.charts.steps import MOST_STEPS, stacked_steps
 from tfmagic.views.palette import PART_COLOURS
 from tfmagic.views.sections import compare_figures, step_figures
@@ -80,8 +79,13 @@ def test_a_thinned_distribution_keeps_its_extremes():
     assert [drawn[0], drawn[-1]] == pytest.approx([min(run.step_sample), max(run.step_sample)], rel=0.01)
 
 
-def test_every_log_tick_has_its_unit():
-    assert log_seconds_axis(2e-4, 3)["ticktext"] == ["100µs", "1ms", "10ms", "100ms", "1s", "10s"]
+def test_a_projected_line_ends_at_the_projected_time_less_what_it_says_it_leaves_out():
+    report = samples.healthy()
+    real, eager = report.runs
+    runs = replace(real, seconds=real.seconds + 0.4), replace(eager, projected_seconds=4.2)
+    figure = cumulative(replace(report, runs=runs))
+    assert series(figure, "eager (projected)")["y"][-1] == pytest.approx(3.8)
+    assert figure["caption"].endswith("400 ms in graph mode, 400 ms in eager mode.")
 
 
 def test_a_single_step_has_a_split_but_nothing_to_compare():

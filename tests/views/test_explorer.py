@@ -23,8 +23,9 @@ def with_functions(*functions):
 @pytest.mark.parametrize(
     ("sample", "titles", "first"),
     [
-        (samples.retracing, ["Compare", "Steps", "Traces", "Devices"], "compare"),
-        (samples.slow_fit, ["Account", "Compare", "Steps", "Traces", "Memory", "Devices"], "account"),
+        (samples.retracing, ["Compare", "Steps", "Traces", "Devices"], None),
+        (samples.healthy, ["Compare", "Steps", "Traces", "Devices"], "compare"),
+        (samples.improved, ["Account", "Compare", "Steps", "Traces", "Memory", "Devices"], "account"),
         (
             lambda: replace(samples.empty(), runs=(samples.run_of([], functions=(samples.retraced(1),)),)),
             ["Traces"],
@@ -32,10 +33,14 @@ def with_functions(*functions):
         ),
     ],
 )
-def test_only_sections_with_something_to_show_are_there_and_one_is_open(sample, titles, first):
+def test_only_sections_with_something_to_show_are_there_and_one_is_open_unless_a_card_answers(
+    sample, titles, first
+):
     assert list(sections(sample())) == titles
     folds = Document(explore(sample())).attributes("details")
-    assert [each["class"] for each in folds if "class" in each and "open" in each] == [f"tfmagic-{first}"]
+    assert [each["class"] for each in folds if "class" in each and "open" in each] == [
+        f"tfmagic-{first}"
+    ] * bool(first)
 
 
 def test_the_signatures_of_every_function_are_in_the_output():

@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -8,6 +9,7 @@ import pytest
 from tests.views import samples
 from tests.views.markup import Document, render_html
 from tfmagic.model.devices import Accelerator
+from tfmagic.model.fix import Option
 from tfmagic.model.runs import PARTS
 from tfmagic.model.wording import PART_MEANINGS
 from tfmagic.views.content.devices import outline
@@ -73,3 +75,30 @@ def test_the_page_holds_its_charts_and_fetches_nothing():
 
 def test_a_page_without_charts_leaves_plotly_out():
     assert not Document(render_page(samples.empty())).attributes("script")
+
+
+def unfolded(report):
+    """What a notebook shows before any click."""
+    return Document(re.sub(r"(?s)<details(?! open).*?</details>", "", render_html(report))).text
+
+
+def test_a_fix_leaves_the_checks_the_other_mode_and_the_tables_folded():
+    words = unfolded(replace(samples.slow_fit(), fix=samples.FIX, comparisons=samples.fixed().comparisons))
+    assert "photos = paths.map(decode)" in words and "21× as fast" in words
+    for part in ("Checked", "Where most time went", "Steady step", "Results agree"):
+        assert part not in words
+
+
+def test_a_comparison_shows_both_modes_and_a_report_without_a_fault_its_account():
+    assert "eager (rehearsal) 3.5 s (projected) 23 ms" in unfolded(samples.healthy())
+    assert "Where most time went" in unfolded(samples.slow_fit(0.2))
+
+
+def test_an_option_has_the_buttons_of_a_fix():
+    option = Option("Use larger batches", "fit(batch_size=256)", "The batch is larger.", 2.0)
+    document = Document(
+        render_html(replace(samples.fixed(), fix=replace(samples.FIX, options=(option,))), "notebook")
+    )
+    inserts = [each for each in document.attributes("button") if each.get("name") == "insert"]
+    assert json.loads(inserts[1]["data-commandlinker-args"])["args"]["text"] == option.cell
+    assert "Put the option in a new cell" in document.text

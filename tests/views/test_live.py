@@ -4,6 +4,9 @@ import pytest
 
 from tests.views import samples
 from tests.views.markup import Document
+from tfmagic.model.evidence import Evidence
+from tfmagic.model.projection import real_run_of
+from tfmagic.model.recording import KerasUse, Recording
 from tfmagic.model.runs import Split
 from tfmagic.views.live import render_live_panel
 
@@ -13,7 +16,7 @@ def test_the_panel_shows_progress_counts_cause_and_device():
     for part in (
         "graph (real run) on CPU:0",
         "30 of 60",
-        "Left (projected from the mean)1.3 s",
+        "Left (projected)1.3 s",
         "index: 28 → 29",
     ):
         assert part in document.text
@@ -30,7 +33,7 @@ def test_a_warning_shows_before_the_first_step_has_ended():
     assert "is a Python int" in render_live_panel(report)
 
 
-@pytest.mark.parametrize("changes", [{"expected_steps": None}, {"real": False}, {"expected_steps": 10}])
+@pytest.mark.parametrize("changes", [{"projected_seconds": None}, {"real": False}])
 def test_no_time_left_is_projected_without_an_end_to_reach(changes):
     report = samples.running(30)
     assert "projected" not in render_live_panel(replace(report, runs=(replace(report.runs[0], **changes),)))
@@ -47,10 +50,15 @@ def test_markup_stays_text():
     assert not Document(render_live_panel(report)).has_injected_markup()
 
 
-def test_the_time_left_allows_for_stalls():
+def test_the_time_left_is_the_verdicts_with_stalls_and_validation():
     quick, stall = Split(execute=0.01), Split(compile=3.0)
-    run = samples.run_of([stall, quick, quick, stall, quick], expected_steps=9)
-    assert (
-        "Left (projected from the mean)3.0 s"
-        in Document(render_live_panel(replace(samples.running(5), runs=(run,)))).text
-    )
+    run = samples.run_of([stall, quick, quick, stall, quick], expected_steps=9, complete=False)
+    fit = KerasUse("fit", "fit", None, 1, 1, 5, 6.0, 0.0, 0.0, 6.0, epochs=2, planned_epochs=3)
+
+    def panel(**changes):
+        real = Recording(run, keras=(replace(fit, **changes),), step_owner="fit")
+        runs = (real_run_of(Evidence(real, live=True)),)
+        return Document(render_live_panel(replace(samples.running(5), runs=runs))).text
+
+    assert "Left (projected, not counting validation)3.0 s" in panel(unseen=("validation",))
+    assert "Left (projected)23 s" in panel(between_epochs_seconds=10.0)

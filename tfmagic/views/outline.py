@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tfmagic.model.finding import Finding
 from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
+from tfmagic.views import sections
 from tfmagic.views.blocks import Aside, Block, Drawing, Folded, Heading, Words
 from tfmagic.views.content import (
     account,
@@ -21,24 +22,36 @@ from tfmagic.views.content import (
 from tfmagic.views.prose import labelled, one_line
 
 SAVING_HINT = (
-    'To save or share this report: `import tfmagic; tfmagic.save(tfmagic.last_report(), "report.html")`'
+    'To save the latest report: `import tfmagic; tfmagic.save(tfmagic.last_report(), "report.html")`'
 )
 
 
 def outline(report: Report) -> list[Block]:
     """One verdict, one line and one cure come first. What formats can fold away follows."""
     report = masked(report)
+    # Where there is no fault to show, the account is the answer.
+    has_answer, places = sections.has_an_answer(report), _places(report)
+    is_comparing = bool(report.comparisons) and not report.fix
+    compared = Words(comparisons.sentences(report))
+    figures = [
+        *(places if has_answer else []),
+        Drawing("splits", report.runs, [runs.split_table(report)]),
+        runs.timing_table(report),
+        Words(runs.remarks(report)),
+        *([] if is_comparing else [compared]),
+    ]
+    modes: list[Block] = [Drawing("modes", report.runs), compared]
     return [
         Words([report.verdict], "verdict"),
         *([difference.card(report.difference)] if report.difference else []),
         *(findings.card(finding, report) for finding in report.findings[:1]),
-        *findings.others(report),
-        Words([] if report.fix else [findings.fix_hint(report.findings)]),
         *(fix.cards(report.fix) if report.fix else []),
-        *_places(report),
-        _splits(report),
-        runs.timing_table(report),
-        Words(comparisons.sentences(report) + runs.remarks(report) + list(report.notices)),
+        Words([] if report.fix else [findings.fix_hint(report.findings)]),
+        *(modes if is_comparing else []),
+        *findings.others(report),
+        *([] if has_answer else places),
+        Words([report.skipped or "", *report.notices]),
+        *([Folded("All the timings", figures)] if any(run.split.total for run in report.runs) else figures),
         Drawing("explorer", report, _details(report)),
         Words([devices.untold_headline(report)], "quiet"),
         Aside([Words([one_line(labelled(*report.versions, report.machine), 300)], "quiet")]),
@@ -49,14 +62,6 @@ def _places(report: Report) -> list[Block]:
     if report.workers:
         return [workers.steps_table(report.workers), workers.places_table(report.workers)]
     return [account.table(report)]
-
-
-def _splits(report: Report) -> Block:
-    """Beside an account they come second, unless there are modes to compare."""
-    table = runs.split_table(report)
-    if len(report.runs) == 1 and report.runs[0].account and table.rows:
-        return Folded(f"{runs.SPLIT_TITLE}, over all lines", [Drawing("splits", ("", report.runs), [table])])
-    return Drawing("splits", (runs.SPLIT_TITLE, report.runs), [table])
 
 
 def _details(report: Report) -> list[Block]:

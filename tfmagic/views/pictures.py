@@ -2,23 +2,13 @@
 
 import base64
 import math
-from typing import NamedTuple
 
-from tfmagic.model.account import Memory
 from tfmagic.model.runs import Run
-from tfmagic.model.wording import duration, size
 from tfmagic.views.content.runs import shares
 from tfmagic.views.palette import ACCENT, PART_COLOURS
 from tfmagic.views.thinning import thin_steps
 
-SPARKLINE_STEPS = 80
-
-
-class Still(NamedTuple):
-    """Stands in for a chart where no script may run."""
-
-    svg: str
-    caption: str
+SPARKLINE_STEPS = 64
 
 
 def split_bar(run: Run) -> str:
@@ -48,21 +38,6 @@ def sparkline(run: Run) -> str:
         )
         bars.append(f'<path d="M{index * 5} 40v-{height:.0f}h4V40" fill="{colour}"/>')
     return _svg("".join(bars), SPARKLINE_STEPS * 5, 40)
-
-
-def step_times(run: Run) -> Still:
-    times = [step.seconds for step in run.step_log]
-    return Still(
-        sparkline(run), f"Step times on a log scale, from {duration(min(times))} to {duration(max(times))}."
-    )
-
-
-def memory_curve(memory: Memory) -> Still:
-    used = [(each.device_bytes or 0) if memory.on_device else each.host_bytes for each in memory.samples]
-    top, last = max(*used, 1), len(used) - 1
-    points = " ".join(f"{400 * index // last},{100 - 100 * each // top}" for index, each in enumerate(used))
-    area = f'<polygon points="0,100 {points} 400,100" fill="{ACCENT}" opacity="0.6"/>'
-    return Still(_svg(area, 400, 100), f"Memory over the run, on a scale from 0 to {size(top)}.")
 
 
 def data_uri(svg: str) -> str:

@@ -6,7 +6,6 @@ from tfmagic.model.account import Memory
 from tfmagic.model.report import Report
 from tfmagic.model.runs import Run
 from tfmagic.model.wording import counted
-from tfmagic.views import pictures
 from tfmagic.views.blocks import Block, Drawing, Folded, Words
 from tfmagic.views.charts.compare import cumulative, distribution
 from tfmagic.views.charts.figure import Figure
@@ -32,10 +31,15 @@ def sections(report: Report) -> dict[str, list[Block]]:
     return {title: blocks for title, blocks in found.items() if blocks}
 
 
-def most_telling(report: Report, titles: Collection[str]) -> str:
+def has_an_answer(report: Report) -> bool:
+    """Whether the cards at the top say what to do, so that the figures can stay folded."""
+    return not report.workers and bool(report.fix or any(each.is_alarm for each in report.findings))
+
+
+def most_telling(report: Report, titles: Collection[str]) -> str | None:
     """The section that is open at first."""
     wishes = ["Compare"] * bool(report.comparisons) + ["Account", "Steps", "Traces"]
-    return next(title for title in wishes if title in titles)
+    return None if has_an_answer(report) else next(title for title in wishes if title in titles)
 
 
 def compare_figures(report: Report) -> list[Figure]:
@@ -55,8 +59,8 @@ def _compare(report: Report) -> list[Block]:
 
 
 def _steps(report: Report) -> list[Block]:
-    still = pictures.step_times(next(run for run in report.runs if run.step_log))
-    return [Drawing("charts", ("steps", step_figures(report), still)), *runs.slowest_steps(report.runs[0])]
+    run = next(run for run in report.runs if run.step_log)
+    return [Drawing("charts", ("steps", step_figures(report), run)), *runs.slowest_steps(report.runs[0])]
 
 
 def _memory(used: Memory | None) -> list[Block]:
@@ -64,7 +68,7 @@ def _memory(used: Memory | None) -> list[Block]:
         return []
     return [
         Words(memory.sentences(used)),
-        Drawing("charts", ("memory", [memory_curves(used)], pictures.memory_curve(used))),
+        Drawing("charts", ("memory", [memory_curves(used)], None)),
         *memory.account(used, "What held it at the peak"),
     ]
 
@@ -75,10 +79,7 @@ def _traces(run: Run) -> list[Block]:
     origin = f"The real run built no graph. These counts are from the {runs.mode_name(run)} rehearsal."
     blocks: list[Block] = [
         Words([] if run.real else [origin]),
-        Words(
-            ["A trace builds a graph for one kind of arguments. One or two for a function are normal."],
-            "quiet",
-        ),
+        Words(["A trace builds a graph for one kind of arguments. One or two each are normal."], "quiet"),
         functions.counts_table(run, limit=12),
         *functions.signatures(run),
     ]

@@ -25,6 +25,7 @@ def thin_steps(steps: Sequence[Step], limit: int) -> list[Step]:
     if len(steps) <= limit:
         return list(steps)
     eventful = [step for step in steps if step.traces or step.compiles]
-    kept = {step.number: step for step in slowest(steps, limit // 4) + slowest(eventful, limit // 4)}
+    chosen = [*steps[:2], *slowest(steps, limit // 4), *slowest(eventful, limit // 4)]
+    kept = {step.number: step for step in chosen}
     kept.update((step.number, step) for step in evenly(steps, limit - len(kept)))
     return [kept[number] for number in sorted(kept)]

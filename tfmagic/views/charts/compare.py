@@ -2,12 +2,13 @@
 
 from tfmagic.model.report import Report
 from tfmagic.model.runs import Run
+from tfmagic.model.wording import duration
 from tfmagic.views.charts.figure import SECONDS_AXIS, Figure, log_seconds_axis, rounded
 from tfmagic.views.content.runs import mode_name, run_name
 from tfmagic.views.palette import ACCENT, MODE_COLOURS
 from tfmagic.views.thinning import evenly, thin_steps
 
-MOST_POINTS = 100
+MOST_POINTS = 60
 _UNITS = ((7200.0, 3600.0, "h"), (180.0, 60.0, "min"), (1.0, 1.0, "s"), (0.0, 1e-3, "ms"))
 
 Points = list[tuple[int, float]]
@@ -53,7 +54,7 @@ def distribution(report: Report) -> Figure | None:
 
 
 def cumulative(report: Report) -> Figure | None:
-    """Total time by step: solid where it was measured, dotted where the steady step extends it."""
+    """Total time by step: solid where it was measured, dotted where it is projected."""
     logged = [run for run in report.runs if run.step_log and run.steps > 1]
     if not logged:
         return None
@@ -61,7 +62,8 @@ def cumulative(report: Report) -> Figure | None:
     horizon = max(
         [run.steps for run in logged] + [round(1.4 * (each.break_even_steps or 0)) for each in break_evens]
     )
-    curves = [(run, *_curve(run, horizon)) for run in logged]
+    curves = [(run, *_curve(run, _outside(run, logged[0]), horizon)) for run in logged]
+    apart = ", ".join(f"{duration(_outside(run, logged[0]))} in {mode_name(run)} mode" for run in logged)
     longest = max((projected or measured)[-1][1] for _, measured, projected in curves)
     scale, unit = next(((scale, unit) for least, scale, unit in _UNITS if longest >= least), (1.0, "s"))
 
@@ -73,6 +75,7 @@ def cumulative(report: Report) -> Figure | None:
     marks = [(each.break_even_steps, 1 - 0.12 * index) for index, each in enumerate(break_evens)]
     return {
         "title": "Total time after each step",
+        "caption": f"Not drawn is the time before the first step and after the last: {apart}.",
         "data": lines,
         "layout": {
             "hovermode": "closest",
@@ -93,13 +96,21 @@ def cumulative(report: Report) -> Figure | None:
     }
 
 
-def _curve(run: Run, horizon: int) -> tuple[Points, Points]:
+def _outside(run: Run, real: Run) -> float:
+    """For a run that was cut short, the time after its steps is that of the real run."""
+    ended = run if run.complete else real
+    return run.setup_seconds + ended.complete * max(0.0, ended.seconds - ended.step_log[-1].at)
+
+
+def _curve(run: Run, outside: float, horizon: int) -> tuple[Points, Points]:
     steps = thin_steps(run.step_log, MOST_POINTS)
     measured = [(0, 0.0)] + [(step.number, step.at - run.setup_seconds) for step in steps]
-    last, total = measured[-1]
-    if run.steady_step_seconds is None or horizon <= max(last, run.steps):
+    (last, total), pace = measured[-1], run.steady_step_seconds
+    if pace is None or horizon <= max(last, run.steps):
         return measured, []
-    return measured, [(last, total), (horizon, total + (horizon - last) * run.steady_step_seconds)]
+    if run.projected_seconds is not None and (run.expected_steps or 0) > last:
+        pace = (run.projected_seconds - outside - total) / ((run.expected_steps or 0) - last)
+    return measured, [(last, total), (horizon, total + (horizon - last) * pace)]
 
 
 def _line(run: Run, points: Points, scale: float, name: str, dash: str) -> Figure:

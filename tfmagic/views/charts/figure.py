@@ -14,22 +14,9 @@ SECONDS_AXIS = {"tickformat": "~s", "ticksuffix": "s", "hoverformat": ".3~s"}
 
 
 def log_seconds_axis(low: float, high: float) -> Figure:
-    """Its ticks are spelt out, since plotly drops the unit from some and "2m" reads as minutes."""
+    """charts.js gives it ticks for whatever range is on show."""
     start, end = math.log10(max(low, 1e-7)), math.log10(max(high, 1e-6))
-    multiples = (1, 2, 5) if end - start < 2.5 else (1,)
-    powers = range(math.floor(start), math.ceil(end) + 1)
-    ticks = [rounded(multiple * 10.0**power) for power in powers for multiple in multiples]
-    return {
-        "type": "log",
-        "range": [round(start - 0.1, 3), round(end + 0.1, 3)],
-        "tickvals": ticks,
-        "ticktext": [_tick_text(tick) for tick in ticks],
-    }
-
-
-def _tick_text(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:g}{unit}"
+    return {"type": "log", "range": [round(start - 0.1, 3), round(end + 0.1, 3)]}
 
 
 def rounded(value: float) -> float:

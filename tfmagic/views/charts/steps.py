@@ -11,7 +11,7 @@ from tfmagic.views.palette import PART_COLOURS
 from tfmagic.views.prose import SOURCE_LIMIT, one_line
 from tfmagic.views.thinning import slowest, thin_steps
 
-MOST_STEPS = 150
+MOST_STEPS = 120
 CAUSE_BYTES = 5_000
 # A first step this many times the next slowest would flatten all the others, so it starts hidden.
 TOWERING = 6
@@ -62,12 +62,7 @@ def stacked_steps(run: Run) -> Figure | None:
             "bargap": 0.15 if len(steps) <= 80 else 0,
             "hovermode": "x unified",
             # Categories, so that the bars of a thinned run stay wide enough to see.
-            "xaxis": {
-                "type": "category",
-                "title": {"text": "step"},
-                "showgrid": False,
-                "showspikes": False,
-            },
+            "xaxis": {"type": "category", "title": {"text": "step"}, "showgrid": False, "showspikes": False},
             "yaxis": {**SECONDS_AXIS, "domain": [0, 0.92]},
             # A strip above the bars, with a row for each kind of mark.
             "yaxis2": {"domain": [0.92, 1], "range": [0.5, 2.5], "visible": False, "fixedrange": True},

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfmagic.model.account import Node
-from tfmagic.model.places import Place, every_place, largest_places, name_of
+from tfmagic.model.places import Place, every_place, largest_places, name_of, slowest_line
 from tfmagic.model.report import Report
 from tfmagic.model.wording import counted, duration, shorten, times
 from tfmagic.views.blocks import Block, Drawing, Heading, Table, Words
@@ -50,7 +50,7 @@ def table(report: Report) -> Table:
     rows = tuple(
         (
             place.path_among(places),
-            _line_of(place),
+            _line_of(place) + _of_it(place),
             _figure(place.node.seconds, place.basis),
             f"{place.node.seconds / whole:.0%}",
         )
@@ -80,6 +80,13 @@ def _line_of(place: Place) -> str:
     return location(place.site.line, place.site.place) if place.site else ""
 
 
+def _of_it(place: Place) -> str:
+    """A layer or a callback is shown with its slowest line, which has only a part of its time."""
+    if place.site is None or any(each is place.site for each in place.nodes):
+        return ""
+    return f" ({duration(sum(each.seconds for each in slowest_line(place.node)))} of it)"
+
+
 def _figure(seconds: float, basis: str, words: str = "") -> str:
     return duration(seconds) + words + ("" if basis == "measured" else f" ({basis})")
 
@@ -99,9 +106,8 @@ def _boxes(account: Node) -> list[Box]:
                 place, own = Place((*above, node)), _COLOURS.get(node.kind, colour)
                 children = list(inside(node, place.nodes, own))
                 name = name_of(node).replace("`", "") if node.seconds >= _NAMED_BOX * account.seconds else ""
-                yield Box(
-                    name, _about(place, account), _line_of(place), own, 100 * node.seconds / width, children
-                )
+                percent = 100 * node.seconds / width
+                yield Box(name, _about(place, account), _line_of(place), own, percent, children)
 
     return list(inside(account, (), ACCENT))
 
@@ -136,14 +142,8 @@ def _lines(account: Node, cell: str) -> list[Line]:
         source = shorten(texts.get(key) or places[0].node.source or "", LINE_LIMIT)
         basis = max(places, key=lambda each: each.node.seconds).basis if places else ""
         figure = _figure(seconds[key], basis) if places else ""
-        lines.append(
-            Line(
-                location(key[1], key[0]),
-                source,
-                figure,
-                min(100, 100 * seconds.get(key, 0) / account.seconds),
-            )
-        )
+        percent = min(100, 100 * seconds.get(key, 0) / account.seconds)
+        lines.append(Line(location(key[1], key[0]), source, figure, percent))
     if rest := others[MOST_LINES_ELSEWHERE:]:
         lines.append(Line("", f"… and {counted(len(rest), 'quicker line')}"))
     return lines

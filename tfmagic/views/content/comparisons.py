@@ -21,7 +21,7 @@ def sentences(report: Report) -> list[str]:
         agreement, is_wrong = comparison.agreement, any(each.severity == "error" for each in report.findings)
         status = _BOTH_WRONG if is_wrong and agreement.status == "agree" else _AGREEMENT[agreement.status]
         said += [_speed(comparison, report), f"{status} {agreement.detail}".strip()]
-    return list(filter(None, [*said, report.skipped]))
+    return list(filter(None, said))
 
 
 def _speed(comparison: Comparison, report: Report) -> str:

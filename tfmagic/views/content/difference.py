@@ -3,7 +3,7 @@
 from tfmagic.model.difference import Difference, Move, Timed
 from tfmagic.model.finding import Finding
 from tfmagic.model.wording import duration
-from tfmagic.views.blocks import Block, Card, Table, Words
+from tfmagic.views.blocks import Block, Card, Folded, Table, Words
 from tfmagic.views.content.findings import shown
 from tfmagic.views.content.runs import spread
 from tfmagic.views.prose import as_code, one_line
@@ -16,8 +16,8 @@ def card(difference: Difference) -> Card:
         Words([difference.verdict], "strong"),
         Words([f"Take care: {each}" for each in difference.cautions]),
         Words([_findings("Gone", difference.gone), _findings("New", difference.new)]),
-        _times(difference),
         Table(("What moved most", "Before", "After", "Change"), tuple(map(_move, difference.moved))),
+        Folded("The times of both runs", [_times(difference)]),
     ]
     return Card("before and after", _TONES.get(difference.outcome, "note"), "", [], blocks)
 

@@ -46,9 +46,10 @@ def cost(finding: Finding, report: Report | None = None) -> str:
     if not finding.seconds_lost:
         return ""
     remarks = ["estimated"] if finding.estimated else []
-    whole = report.runs[0].seconds if report and report.runs else 0.0
+    run = report.runs[0] if report and report.runs else None
+    whole, apart = (run.seconds - run.import_seconds, run.import_seconds) if run else (0.0, 0.0)
     if whole and 0.01 <= finding.seconds_lost / whole <= 1:
-        remarks.append(f"{finding.seconds_lost / whole:.0%} of the run")
+        remarks.append(f"{finding.seconds_lost / whole:.0%} of the run{' without imports' * bool(apart)}")
     lost = f"{duration(finding.seconds_lost)} lost"
     return f"{lost} ({', '.join(remarks)})" if remarks else lost
 

@@ -18,24 +18,18 @@ def card(fix: Fix) -> Card:
         Words([fix.summary], "paragraph"),
         Words(["This fix changes the cell's results."] * fix.changes_results, "strong"),
         Code(fix.diff.rstrip("\n") if fix.file else _short_diff(fix.diff), "diff"),
-        *([_contributions(fix)] if len(fix.changes) > 1 else []),
-        Words(
-            [f"Checked: {check}" for check in fix.checks]
-            + [f"Not chosen: {each.title}. {each.reason}" for each in fix.rejected]
-        ),
     ]
     # A rejected rewrite is shown as a diff, but never handed over to run.
-    if fix.status != "rejected" and fix.cell.strip():
-        blocks.append(Drawing("fix_buttons", fix.cell.rstrip()))
-        blocks.append(_to_copy(fix.cell))
+    is_offered = fix.status != "rejected" and bool(fix.cell.strip())
+    proof: list[Block] = [_contributions(fix)] if len(fix.changes) > 1 else []
+    told = [f"Checked: {check}" for check in fix.checks]
+    told += [f"Not chosen: {each.title}. {each.reason}" for each in fix.rejected]
+    blocks += [Drawing("fix_buttons", ("fix", fix.cell.rstrip()))] * is_offered
+    blocks += [Folded("What was checked and tried", [*proof, Words(told)])] * bool(proof or told)
+    blocks += [_to_copy(fix.cell)] * is_offered
     gain = f"{ratio(fix.speedup)} as fast" if fix.status == "verified" and fix.speedup else ""
-    return Card(
-        f"{fix.status} fix",
-        _TONES[fix.status],
-        fix.title,
-        [gain, "written by a language model" * bool(fix.author)],
-        blocks,
-    )
+    labels = [gain, "written by a language model" * bool(fix.author)]
+    return Card(f"{fix.status} fix", _TONES[fix.status], fix.title, labels, blocks)
 
 
 def _contributions(fix: Fix) -> Table:
@@ -48,6 +42,7 @@ def _option(option: Option) -> Card:
         Words([option.summary], "paragraph"),
         Words([f"This is not the same as your cell. {option.changes}"], "strong"),
         Code(_short_diff(option.diff), "diff"),
+        Drawing("fix_buttons", ("option", option.cell.rstrip())),
         Aside([_to_copy(option.cell)]),
     ]
     gain = f"{ratio(option.speedup)} as fast" if option.speedup else ""

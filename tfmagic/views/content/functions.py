@@ -1,18 +1,14 @@
 """Calls, traces and compiles by function, and the signature of each trace."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from tfmagic.model.functions import Argument, FunctionStats, Trace
+from tfmagic.model.functions import Change, FunctionStats, Trace
 from tfmagic.model.report import Report
 from tfmagic.model.runs import Run
 from tfmagic.model.wording import counted, duration, times
 from tfmagic.views.blocks import Block, Drawing, Folded, Table
-from tfmagic.views.content.findings import location
 from tfmagic.views.content.runs import marked
 from tfmagic.views.prose import as_code, one_line
-
-T = TypeVar("T")
 
 MOST_ARGUMENTS = 6
 SIGNATURE_LIMIT = 240
@@ -28,19 +24,6 @@ class ShownArgument(NamedTuple):
     text: str
     changed: bool
     was: str
-
-
-class Build(NamedTuple):
-    """One trace or one XLA compile, ready for a table."""
-
-    number: int
-    skipped_before: int
-    cost: str
-    where: str
-    source: str
-    cause: str
-    arguments: list[ShownArgument]
-    hidden_arguments: int
 
 
 def ranked(run: Run, *, internal: bool) -> list[FunctionStats]:
@@ -106,10 +89,8 @@ def latest_cause(function: FunctionStats) -> str:
     """Why the function was last traced or compiled."""
     compiles, traces = function.compile_log, function.trace_log
     if len(compiles) > 1 and (not traces or compiles[-1].at > traces[-1].at):
-        changed = [each for each in _against(compiles[-1].signature, compiles[-2].signature) if each.changed]
-        if changed:
-            return f"{changed[0].path}: {changed[0].was} → {changed[0].text}"
-        return "compiled again"
+        changes = _compiles(function)[-1].changes
+        return f"{changes[0].path}: {changes[0].old} → {changes[0].new}" if changes else "compiled again"
     return traces[-1].cause if traces else ""
 
 
@@ -120,84 +101,45 @@ def signatures(run: Run) -> list[Block]:
     limit = max(
         rows for rows in range(1, MOST_ROWS + 1) if sum(min(rows, each) for each in lengths) <= MOST_ROWS
     )
-    return [
-        Folded(
-            f"Signatures of {as_code(each.name)}" + (" (library)" if each.internal else ""),
-            [
-                Drawing(
-                    "signatures",
-                    {"Trace": _traces(each, run, limit), "XLA compile": _compiles(each, run, limit)},
-                )
-            ],
-            is_open=each is chosen[0] and not each.internal,
-        )
-        for each in chosen
-    ]
+    blocks: list[Block] = []
+    for each in chosen:
+        logs = {"trace": _ends([*each.trace_log], limit), "compile": _ends(_compiles(each), limit)}
+        title = f"Signatures of {as_code(each.name)}" + " (library)" * each.internal
+        blocks.append(Folded(title, [Drawing("signatures", (run, logs))], not (blocks or each.internal)))
+    return blocks
 
 
-def _traces(function: FunctionStats, run: Run, limit: int) -> list[Build]:
-    builds: list[Build] = []
-    for trace in _ends(function.trace_log, limit):
-        site = trace.site
-        arguments = _with_changes(trace)
-        builds.append(
-            Build(
-                trace.number,
-                trace.number - (builds[-1].number if builds else 0) - 1,
-                marked(duration(trace.seconds), "trace", run),
-                location(site.line, site.place) if site else "",
-                site.source if site else "",
-                # The highlight tells the cause better, where there is one.
-                "" if any(argument.changed for argument in arguments) else trace.cause,
-                *_few(arguments),
-            )
-        )
-    return builds
-
-
-def _compiles(function: FunctionStats, run: Run, limit: int) -> list[Build]:
-    builds: list[Build] = []
+def _compiles(function: FunctionStats) -> list[Trace]:
+    """In the form of traces, each with what changed since the one before."""
     log = function.compile_log
-    for index in _ends(range(len(log)), limit):
-        follows = index > 0 and log[index - 1].number == log[index].number - 1
-        arguments = _against(log[index].signature, log[index - 1].signature if follows else ())
-        builds.append(
-            Build(
-                log[index].number,
-                log[index].number - (builds[-1].number if builds else 0) - 1,
-                marked(duration(log[index].seconds), "compile", run),
-                "",
-                "",
-                "" if arguments else "shapes not seen",
-                *_few(arguments),
-            )
+    shapes = {each.number: {leaf.path: leaf.text for leaf in each.signature} for each in log}
+    traces = []
+    for each in log:
+        old, new = shapes.get(each.number - 1, {}), shapes[each.number]
+        changes = (
+            Change("shape", path, old[path], now) for path, now in new.items() if old.get(path, now) != now
         )
-    return builds
+        cause = "" if new else "shapes not seen"
+        traces.append(
+            Trace(each.number, "retrace", cause, each.seconds, each.at, each.signature, (*changes,))
+        )
+    return traces
 
 
-def _ends(log: Sequence[T], limit: int) -> list[T]:
-    if len(log) <= limit:
-        return list(log)
+def _ends(log: list[Trace], limit: int) -> list[Trace]:
     latest = max(1, limit // 6)
-    return [*log[: limit - latest], *log[-latest:]]
+    return log if len(log) <= limit else [*log[: limit - latest], *log[-latest:]]
 
 
-def _with_changes(trace: Trace) -> list[ShownArgument]:
+def arguments_of(trace: Trace) -> tuple[list[ShownArgument], int]:
+    """Those that there is room for, and how many more there are."""
     changes = {change.path: change for change in trace.changes}
     shown = []
     for argument in trace.signature:
         change = changes.pop(argument.path, None)
         shown.append(_shown(argument.path, argument.text, change.old if change else None))
     # A changed structure or context belongs to no single leaf.
-    return [_shown(change.path, change.new, change.old) for change in changes.values()] + shown
-
-
-def _against(signature: Sequence[Argument], earlier: Sequence[Argument]) -> list[ShownArgument]:
-    before = {argument.path: argument.text for argument in earlier}
-    return [
-        _shown(each.path, each.text, None if before.get(each.path) == each.text else before.get(each.path))
-        for each in signature
-    ]
+    return _few([_shown(change.path, change.new, change.old) for change in changes.values()] + shown)
 
 
 def _shown(path: str, text: str, was: str | None) -> ShownArgument:

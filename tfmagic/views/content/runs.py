@@ -43,14 +43,8 @@ def step_count(run: Run) -> str:
     return f"{run.steps:,}" if run.steps else ""
 
 
-def seconds_left(run: Run) -> float | None:
-    """Projected from the mean step after the first, since a median would ignore stalls that keep coming.
-
-    A rehearsal stops early, so it has no such figure.
-    """
-    if not run.real or not run.expected_steps or not 1 < run.steps < run.expected_steps:
-        return None
-    return (run.expected_steps - run.steps) * (_mean_step(run) or 0.0)
+def without(run: Run) -> str:
+    return f", not counting {' or '.join(run.not_projected)}" if run.not_projected else ""
 
 
 def timing_table(report: Report) -> Table:
@@ -58,6 +52,7 @@ def timing_table(report: Report) -> Table:
         (
             run_name(run),
             duration(run.seconds) + ("" if run.complete else " (cut short)"),
+            _optional(run.import_seconds or None),
             step_count(run),
             _optional(run.first_step_seconds),
             steady_step(run),
@@ -65,7 +60,15 @@ def timing_table(report: Report) -> Table:
         )
         for run in report.runs
     )
-    headings = ("Mode", "Whole run", "Steps", "First step", "Steady step (median)", "Middle half of steps")
+    headings = (
+        "Mode",
+        "Whole run",
+        "Of that, imports",
+        "Steps",
+        "First step",
+        "Steady step (median)",
+        "Middle half of steps",
+    )
     return Table(headings, rows, _why_figures_differ(report.runs[0]) if rows else "").without_empty_columns()
 
 
@@ -104,9 +107,10 @@ def _why_figures_differ(run: Run) -> str:
         return ""
     if mean > _APART * steady and (mean - steady) * run.steps > _NOTABLE_SHARE * run.seconds:
         said.append(f"Some steps were much slower than the median, so the mean step is {duration(mean)}.")
-    outside = run.seconds - run.steady_split.total - (run.first_step_seconds or 0.0)
+    outside = run.seconds - run.import_seconds - run.steady_split.total - (run.first_step_seconds or 0.0)
     if outside > _NOTABLE_SHARE * run.seconds:
-        said.append(f"{duration(outside)} of the whole run passed outside the steps.")
+        apart = "the steps and imports" if run.import_seconds else "the steps"
+        said.append(f"{duration(outside)} of the whole run passed outside {apart}.")
     return " ".join(said)
 
 
@@ -118,10 +122,6 @@ def shares(run: Run) -> list[Share]:
         for part, seconds in sorted(run.split.items(), key=lambda item: -item[1])
         if total > 0 and seconds / total >= SMALLEST_SHARE
     ]
-
-
-def split_in_words(run: Run) -> str:
-    return " · ".join(f"{share.part} {share.figure} {share.fraction:.0%}" for share in shares(run))
 
 
 def split_table(report: Report) -> Table:
@@ -151,7 +151,7 @@ def remarks(report: Report) -> list[str]:
             words.append(f"{subject} ended early because {run.stopped}.")
         if run.projected_seconds is not None:
             whole = f"{duration(run.projected_seconds)} (projected)"
-            words.append(f"In {mode_name(run)} mode all of it would take {whole}.")
+            words.append(f"In {mode_name(run)} mode all of it would take {whole}{without(run)}.")
         if words:
             said.append(" ".join(words))
     return said
@@ -172,6 +172,5 @@ def _optional(seconds: float | None) -> str:
 
 
 def spread(run: Run | Timed) -> str:
-    if run.steady_low_seconds is None or run.steady_high_seconds is None:
-        return ""
-    return f"{duration(run.steady_low_seconds)} – {duration(run.steady_high_seconds)}"
+    low, high = run.steady_low_seconds, run.steady_high_seconds
+    return "" if low is None or high is None else f"{duration(low)} – {duration(high)}"

@@ -1,9 +1,8 @@
 (() => {
   const { plotly: address, isSent } = document.currentScript.dataset;
   const darkScheme = matchMedia("(prefers-color-scheme: dark)");
-  const OFFLINE =
-    "The charts need plotly.js, which could not be loaded. The figures in the report are complete without them.\n" +
-    "To draw charts offline, run %config TFMagics.embed_plotly = True and then the cell.";
+  const OFFLINE = "The interactive chart needs plotly.js, which could not be loaded. Offline, use %config TFMagics.embed_plotly = True.";
+  const PATIENCE_MS = 4000;
 
   // An embedded plotly.js is saved once for all frames, and sent to each.
   const sent = new Promise((resolve) => addEventListener("message", (message) => message.source === parent && resolve(message.data)));
@@ -20,12 +19,32 @@
     return loading;
   }
 
-  function plot(element, data, layout) {
+  // Spelt out, since plotly drops the unit from some ticks of a log axis, and "2m" reads as minutes.
+  function logTicks([start, end], most) {
+    const ticksOf = (multiples) => {
+      const powers = Array.from({ length: Math.ceil(end) - Math.floor(start) + 1 }, (_, at) => 10 ** (Math.floor(start) + at));
+      return powers.flatMap((power) => multiples.map((each) => each * power)).filter((each) => each >= 10 ** start && each <= 10 ** end);
+    };
+    const even = [0.15, 0.5, 0.85].map((share) => 10 ** (start + share * (end - start)));
+    const all = [[1], [1, 2, 5]].map(ticksOf).find((each) => each.length >= 3) || even;
+    const tickvals = all.filter((_, at) => at % Math.ceil(all.length / most) === 0);
+    const ticktext = tickvals.map((seconds) => {
+      const [scale, unit] = seconds >= 0.9995 ? [1, "s"] : seconds >= 0.0009995 ? [1e3, "ms"] : [1e6, "µs"];
+      return Number((seconds * scale).toPrecision(3)) + unit;
+    });
+    return { tickvals, ticktext };
+  }
+
+  async function plot(element, data, given) {
+    // A copy, since plotly writes a zoom into the range that it is given.
+    const layout = structuredClone(given);
     const { color, fontFamily } = getComputedStyle(document.body);
     const grid = "rgba(128,128,128,0.2)";
     const axis = { gridcolor: grid, zerolinecolor: grid, automargin: true, ticklabelstandoff: 4, tickangle: 0 };
-    const nticks = Math.max(2, Math.floor(element.clientWidth / 90));
-    return Plotly.react(element, data, {
+    const most = { xaxis: Math.max(5, Math.floor(element.clientWidth / 90)), yaxis: 6 };
+    const logAxes = Object.keys(most).filter((name) => layout[name]?.type === "log");
+    logAxes.forEach((name) => Object.assign(layout[name], logTicks(layout[name].range, most[name] - 1)));
+    await Plotly.react(element, data, {
       showlegend: true,
       ...layout,
       width: element.clientWidth,
@@ -36,19 +55,19 @@
       margin: { l: 10, r: 14, t: 8, b: 28 },
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
       hoverlabel: { bgcolor: darkScheme.matches ? "#24292f" : "#ffffff", font: { color }, namelength: -1 },
-      xaxis: { ...axis, nticks, ...layout.xaxis, title: { font: { size: 12 }, standoff: 4, ...layout.xaxis.title } },
-      yaxis: { ...axis, ...layout.yaxis },
+      xaxis: { ...axis, nticks: most.xaxis, ...layout.xaxis, title: { font: { size: 12 }, standoff: 4, ...layout.xaxis.title } },
+      yaxis: { ...axis, nticks: most.yaxis, ...layout.yaxis },
     }, { displayModeBar: false, showTips: false });
+    element.removeAllListeners("plotly_relayout");
+    element.on("plotly_relayout", (change) => logAxes.forEach((name) => {
+      if (`${name}.tickvals` in change) return;
+      const { tickvals, ticktext } = logTicks(element.layout[name].range, most[name] - 1);
+      Plotly.relayout(element, { [`${name}.tickvals`]: tickvals, [`${name}.ticktext`]: ticktext });
+    }));
   }
 
   function compareCharts(set, figures) {
-    return () => set.querySelectorAll(".chart").forEach((element, index) => {
-      const { data, layout } = figures[index];
-      // Ticks that are spelt out are not thinned by plotly.
-      const stride = Math.ceil((layout.xaxis.tickvals?.length || 1) * 110 / element.clientWidth);
-      const [tickvals, ticktext] = ["tickvals", "ticktext"].map((key) => layout.xaxis[key]?.filter((_, at) => at % stride === 0));
-      plot(element, data, { ...layout, xaxis: { ...layout.xaxis, tickvals, ticktext } });
-    });
+    return () => set.querySelectorAll(".chart").forEach((element, index) => plot(element, figures[index].data, figures[index].layout));
   }
 
   function stepChart(set, figures) {
@@ -69,8 +88,7 @@
         text: series.text && series.text.slice(from).map((text) => text || " "),
       }));
       const warning = log.checked ? " On a log scale, the lower parts of a bar look larger than they are." : "";
-      // A copy, since plotly writes a zoom into the range that it is given.
-      const scale = log.checked ? structuredClone(figure.logAxis) : { type: "linear", rangemode: "tozero" };
+      const scale = log.checked ? figure.logAxis : { type: "linear", rangemode: "tozero" };
       set.querySelector(".caption").textContent = figure.caption + warning;
       plot(set.querySelector(".chart"), data, { ...figure.layout, yaxis: { ...figure.layout.yaxis, ...scale } });
     }
@@ -81,11 +99,14 @@
   for (const set of document.querySelectorAll(".chart-set")) {
     const figures = JSON.parse(set.querySelector("script").textContent);
     const draw = (set.dataset.kind === "steps" ? stepChart : compareCharts)(set, figures);
+    const giveUp = () => { set.querySelector("[role=status]").textContent = OFFLINE; };
     // A hidden tab has no width, so this also puts off the download until a chart is looked at.
-    const drawIfShown = () => set.clientWidth && loadPlotly().then(
-      () => { set.classList.add("ready"); if (set.clientWidth) draw(); },
-      () => { set.querySelector(".status").textContent = OFFLINE; },
-    );
+    const drawIfShown = () => {
+      if (!set.clientWidth) return;
+      // The still picture stays, unless the download ends after all.
+      setTimeout(giveUp, PATIENCE_MS);
+      loadPlotly().then(() => { set.classList.add("ready"); if (set.clientWidth) draw(); }, giveUp);
+    };
     new ResizeObserver(drawIfShown).observe(set);
     darkScheme.addEventListener("change", drawIfShown);
   }

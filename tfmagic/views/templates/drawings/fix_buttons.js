@@ -10,7 +10,7 @@ const ADDED = "Added below. It has not been run.";
 async function copy(preface) {
   try {
     await navigator.clipboard.writeText(source);
-    say(preface + "The fix is on your clipboard: paste it into a new cell.");
+    say(preface + "It is on your clipboard: paste it into a new cell.");
   } catch {
     say(preface + "The browser did not allow copying: open “The whole rewritten cell” and copy it.");
   }
