@@ -1,31 +1,33 @@
 """Writes findings.md from the rules. Run it with `make docs`."""
 
+import difflib
 from pathlib import Path
 
 from tfmagic.rules import all_rules
 from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.engine.worth import HOW_COSTS_ARE_WEIGHED
+from tfmagic.rules.tracing import retracing
 
-_INTRODUCTION = f"""\
+_INTRODUCTION = """\
 # Findings
 
 <!-- Generated from tfmagic/rules/ by `make docs`. -->
 
 An **error** means wrong results or a crash. A **warning** is a cost that matters or keeps growing.
 A **note** is worth knowing. The root cause comes first, and its symptoms are left out.
+To silence a code, run `%config TFMagics.silence = ["no-accelerator"]`.
 
-One test decides what a cost is worth.
-{HOW_COSTS_ARE_WEIGHED}
-Findings on results, retracing, memory and devices have their own tests, given under Limits.
+Each example is a slow cell with its cure: take out the lines with `-`, and put in those with `+`.
+They assume `import numpy as np, tensorflow as tf, keras`.
+"""
+_THRESHOLDS = f"""\
+## When tfmagic warns
 
-To silence a code:
+**A cost in time.** {HOW_COSTS_ARE_WEIGHED}
 
-```python
-%config TFMagics.silence = ["no-accelerator"]
-```
+**Retracing.** {retracing.LIMITS}
 
-The examples assume `import numpy as np, tensorflow as tf, keras`. The tests run each of them under
-`%%tfcompare`, or replay a recording of such a run, except where it says what they need.
+Any other threshold stands under its finding's Limits.
 """
 _RETRACING = (
     "python-argument varying-shape varying-dtype varying-structure object-argument varying-context "
@@ -47,6 +49,7 @@ _SYMPTOMS = {
     "It gets slower and slower, or memory grows": (
         "memory-growth growing-graph growing-input function-recreated"
     ),
+    "Memory runs out, or the kernel dies": "out-of-memory large-buffer",
     "Results are wrong or never change": (
         "frozen-value trace-only-side-effect modes-disagree accidental-broadcast early-print"
     ),
@@ -66,18 +69,21 @@ def _index() -> str:
     return "| What you notice | Findings |\n|---|---|\n" + "".join(rows)
 
 
+def _example(rule: Rule) -> str:
+    before, after = rule.before.strip().splitlines(), rule.after.strip().splitlines()
+    lines = [*difflib.unified_diff(before, after, n=len(before), lineterm="")][3:]
+    return "\n".join(f"{line[0]} {line[1:]}".rstrip() for line in lines)
+
+
 def _section(rule: Rule) -> str:
-    needs = f"\n\nThese examples need {rule.needs}." if rule.needs else ""
-    return (
-        f"## {rule.code}\n\n{rule.meaning}{needs}\n\n"
-        f"Before:\n\n```python\n{rule.before.strip()}\n```\n\n"
-        f"After:\n\n```python\n{rule.after.strip()}\n```\n\n"
-        f"Limits: {rule.limits}\n"
-    )
+    needs = f" The example needs {rule.needs}." if rule.needs else ""
+    limits = rule.limits.replace(retracing.LIMITS, "").strip()
+    text = f"## {rule.code}\n\n{rule.meaning}{needs}\n\n```diff\n{_example(rule)}\n```\n"
+    return f"{text}\nLimits: {limits}\n" if limits else text
 
 
 def findings_page() -> str:
-    return "\n".join([_INTRODUCTION, _index(), *map(_section, all_rules())])
+    return "\n".join([_INTRODUCTION, _index(), _THRESHOLDS, *map(_section, all_rules())])
 
 
 if __name__ == "__main__":

@@ -124,6 +124,8 @@ def test_a_run_from_the_live_panel_to_the_reopened_notebook(open_notebook, serve
     expect(cell.locator(".tfmagic-steps img")).not_to_have_js_property("naturalWidth", 0)
     expect(cell.locator(".tfmagic-signatures mark:visible")).to_have_count(19)
 
+    expect(cell.locator(".tfmagic-signatures td").nth(1)).to_have_css("text-align", "left")
+
     exported = tmp_path / "exported.html"
     exported.write_text(HTMLExporter(template_name="basic").from_notebook_node(saved)[0], "utf-8-sig")
     window.page.goto(exported.as_uri())
