@@ -17,7 +17,6 @@ from tfmagic.model.difference import Difference
 from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
 from tfmagic.model.storage import parse_json, read_bounded, write_atomically
-from tfmagic.probe.core.patches import Patches
 
 if TYPE_CHECKING:
     from tfmagic.run.watching.budget import BudgetKeeper
@@ -58,6 +57,7 @@ class Watching:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        from tfmagic.probe.core.patches import Patches
         from tfmagic.run.watching.real_run import outlast_a_second_interrupt
 
         self._is_open, patches = False, Patches()

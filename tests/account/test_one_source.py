@@ -1,11 +1,16 @@
 """Figures that have to be the same wherever they stand, on real runs."""
 
+import threading
+
 import pytest
 
 from tests.account.nodes import account, find
 from tests.support.notebook import alarms, function
 from tests.views.agreement import assert_figures_agree
 from tfmagic.model.wording import duration
+from tfmagic.probe.source import stack_reader
+from tfmagic.probe.source.locator import is_user_file
+from tfmagic.run.code.cell import Cell
 from tfmagic.views.content.account import table
 
 RETRACING = """
@@ -68,6 +73,16 @@ def test_a_magic_is_shown_as_it_was_typed(notebook, line):
     assert "get_ipython" not in notebook["tfmagic"].render(report)
 
 
+def test_the_line_of_our_own_magic_is_no_line_of_the_users(notebook, monkeypatch):
+    evaluate = Cell.evaluate
+    monkeypatch.setattr(
+        Cell, "evaluate", lambda cell, code: threading.Event().wait(0.2) or evaluate(cell, code)
+    )
+    monkeypatch.setattr(stack_reader, "is_user_file", lambda file: file != __file__ and is_user_file(file))
+
+    assert [each.source for each in account(notebook.profile("x = 1")).walk() if each.line == 1] == []
+
+
 def test_a_librarys_class_is_not_named_as_if_it_were_the_users(notebook):
     notebook.run("import re\nstep = tf.function(lambda given: tf.ones(2))")
 
@@ -77,3 +92,13 @@ def test_a_librarys_class_is_not_named_as_if_it_were_the_users(notebook):
 
     assert alarms(report) == ["object-argument"]
     assert "Match" not in report.findings[0].message + report.findings[0].advice
+
+
+def test_a_map_is_called_parallel_only_if_it_was_written_so(notebook):
+    report = notebook.profile("""
+        data = tf.data.Dataset.range(40).map(lambda n: tf.sort(tf.sin(tf.range(1e5) + float(n)))[0])
+        for each in data:
+            pass
+    """)
+
+    assert "parallel" not in find(account(report), "stage").detail

@@ -73,4 +73,5 @@ def add_stages(waiting: Branch, seconds: float, pipeline: Pipeline | None) -> li
 
 def _about(stage: Stage) -> str:
     cost = [f"{duration(stage.work_seconds / stage.elements)} for each element"] if stage.elements else []
-    return ", ".join([*cost, *(word for word in ("cached", "random") if getattr(stage, word))])
+    threads = "spread over threads by TensorFlow" if stage.parallel_unasked else "parallel" * stage.parallel
+    return ", ".join(filter(None, [*cost, threads, "cached" * stage.cached, "random" * stage.random]))

@@ -185,6 +185,7 @@ class Pipelines:
             seconds=seconds,
             # TensorFlow runs a map without state in parallel by itself.
             parallel=stage.parallel or work.threads > 1,
+            parallel_unasked=work.threads > 1 and not stage.parallel,
             work_seconds=work.seconds,
             elements=work.elements,
             element_bytes=work.bytes / max(1, work.elements),
