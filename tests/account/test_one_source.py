@@ -101,4 +101,4 @@ def test_a_map_is_called_parallel_only_if_it_was_written_so(notebook):
             pass
     """)
 
-    assert "parallel" not in find(account(report), "stage").detail
+    assert not any("parallel" in each.detail for each in account(report).walk())

@@ -5,7 +5,7 @@ from tfmagic.views.charts.figure import Figure
 from tfmagic.views.palette import ACCENT, PART_COLOURS
 from tfmagic.views.thinning import evenly
 
-MOST_POINTS = 128
+MOST_POINTS = 64
 
 
 def memory_curves(memory: Memory) -> Figure:

@@ -11,7 +11,7 @@ from tfmagic.views.palette import PART_COLOURS
 from tfmagic.views.prose import SOURCE_LIMIT, one_line
 from tfmagic.views.thinning import slowest, thin_steps
 
-MOST_STEPS = 120
+MOST_STEPS = 100
 CAUSE_BYTES = 5_000
 # A first step this many times the next slowest would flatten all the others, so it starts hidden.
 TOWERING = 6
