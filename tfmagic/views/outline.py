@@ -16,6 +16,7 @@ from tfmagic.views.content import (
     fix,
     functions,
     memory,
+    notebook,
     runs,
     workers,
 )
@@ -43,6 +44,7 @@ def outline(report: Report) -> list[Block]:
     modes: list[Block] = [Drawing("modes", report.runs), compared]
     return [
         Words([report.verdict], "verdict"),
+        notebook.cells_table(report.cells),
         *([difference.card(report.difference)] if report.difference else []),
         *(findings.card(finding, report) for finding in report.findings[:1]),
         *(fix.cards(report.fix) if report.fix else []),
