@@ -285,7 +285,7 @@ def _refusing(flag: str) -> Iterator[None]:
 def _earlier_report(against: str | None) -> Report | None:
     if against != "last":
         return None if against is None else read_earlier(against.strip("'\""))
-    if (report := latest.last_report()) is None:
+    if (report := latest.baseline()) is None:
         raise ValueError("There is no earlier report in this kernel. Run the cell without this flag first.")
     return with_a_run(report)
 

@@ -117,7 +117,8 @@ def test_the_verdict_says_what_is_projected():
     evidence = Evidence(Recording(RUN, (retraced(),)), rehearsals=(Recording(eager),))
 
     assert rules.verdict(evidence, rules.diagnose(evidence).findings) == (
-        "Graph mode took 4.0 s and eager mode a projected 200 ms, because `step` was traced 50 times."
+        "Graph mode took 4.0 s and eager mode a projected 200 ms, because `step` was traced 50 times, "
+        "for each new value of `epoch`."
     )
 
 

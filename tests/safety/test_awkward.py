@@ -306,7 +306,7 @@ def test_a_tflite_interpreter_from_an_earlier_cell_still_runs(notebook):
             interpreter.invoke()
     """)
 
-    assert "`interpreter`, an `Interpreter`" in report.skipped
+    assert "`interpreter`, an object of `tensorflow`" in report.skipped
     assert notebook.run("interpreter.invoke()\ninterpreter.get_tensor(answer).tolist()").value == [16.0]
 
 

@@ -155,7 +155,7 @@ def test_an_earlier_cells_summary_writer_gets_each_summary_once(notebook, flags)
     [
         ("source = (n for n in range(99))", "next(source)", "`source`, a generator", "next(source) == 5"),
         ("import types; box = types.SimpleNamespace(source=iter({1: 1}.keys()))", "next(box.source, 0)", "that `box` holds", "True"),
-        ("import sqlite3; db = sqlite3.connect(':memory:'); db.execute('create table t (a)')", "db.execute('insert into t values (1)')", "`db`, a `Connection`", "len(db.execute('select * from t').fetchall()) == 5"),
+        ("import sqlite3; db = sqlite3.connect(':memory:'); db.execute('create table t (a)')", "db.execute('insert into t values (1)')", "`db`, an object of `sqlite3`", "len(db.execute('select * from t').fetchall()) == 5"),
         ("big = np.memmap('big', 'uint8', 'w+', shape=4)", "big += 1", "memory-mapped", "big[0] == 5"),
         ("lines = open('kept/real')", "lines.read(1)", "`lines`, an open file", "lines.tell() == 3"),
         ("import queue; jobs = queue.Queue()", "jobs.put(1)", "`jobs`", "jobs.qsize() == 5"),

@@ -17,7 +17,7 @@ class Node:
     """"cell"; "line" and the library "call" that it waits in; a tf "function" or a "keras" call, with its
     "phase"s and each "callback"; "input" and its "stage"s; "execute", with each "layer" or other "part", its
     "direction"s and "op" types; "trace", "optimize", "compile", "python", "sync", "gc", "stall"; "tfmagic";
-    "other".
+    "import"; "other".
     """
     name: str
     seconds: float

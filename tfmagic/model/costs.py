@@ -131,6 +131,7 @@ class Stage:
     element_bytes: float = 0.0
     op_types: frozenset[str] = frozenset()
     parallel: bool = False
+    parallel_unasked: bool = False
     cached: bool = False
     """A later stage keeps its results."""
     random: bool = False

@@ -255,6 +255,7 @@ class KerasUse:
     """The user's callbacks that run on every batch."""
     epochs: int = 0
     planned_epochs: int = 0
+    planned_calls: int = 1
     unseen: tuple[str, ...] = ()
     """What the end of an epoch will bring, if none has ended yet: "validation", "callbacks"."""
     between_epochs_seconds: float = 0.0

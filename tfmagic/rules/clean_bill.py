@@ -1,6 +1,7 @@
 """The verdict where no rule warns: all is well only if the time went into the model's own computing."""
 
 from tfmagic.model.account import Node
+from tfmagic.model.places import Place
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import preparing_seconds
 from tfmagic.model.wording import duration
@@ -85,7 +86,12 @@ def _costliest_layers(account: Node) -> str:
     graphs = (each for each in account.walk() if each.kind == "execute" and each.children)
     graph = max(graphs, key=lambda each: each.seconds, default=None)
     parts = [each for each in (graph.children if graph else ()) if each.kind != "other"][:2]
-    if graph is None or not parts or graph.seconds < 0.2 * account.seconds:
+    # A graph that is all one function's has no parts to name.
+    if (
+        graph is None
+        or [each.kind for each in parts] in ([], ["function"])
+        or graph.seconds < 0.2 * account.seconds
+    ):
         return ""
     shares = " and ".join(f"{each.name} ({each.seconds / graph.seconds:.0%})" for each in parts)
     return (
@@ -104,12 +110,12 @@ def largest_cost(real: Recording) -> str:
         path.pop()
     if not path:
         return f"its {duration(real.run.seconds)} are spread over many lines"
-    node, line = path[-1], next((each for each in reversed(path) if each.kind == "line"), None)
+    node, line = path[-1], Place(tuple(path)).site
     preparing = preparing_seconds(real.run.split)
     # Spread over several calls, it is not the largest node, and hides inside the one that is.
     if node.kind not in _PREPARING and preparing >= node.seconds:
         return f"{duration(preparing)} of {duration(real.run.seconds)} went into building graphs"
     place = f"line {line.line}" + (f" of {line.place}" if line.place else "") if line else ""
-    where = place if node is line else f"{node.name} on {place}" if place else node.name
+    where = place if node.kind == "line" else f"{node.name} on {place}" if place else node.name
     about = "" if node.basis == "measured" else "about "
     return f"{about}{duration(node.seconds)} of {duration(real.run.seconds)} went into {where}"

@@ -1,6 +1,7 @@
 """The one sentence that a report starts with."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
@@ -9,7 +10,7 @@ from tfmagic.model.runs import Run
 from tfmagic.model.wording import counted, duration, ratio
 from tfmagic.rules.catalogue import all_rules
 from tfmagic.rules.clean_bill import clean_bill, largest_cost
-from tfmagic.rules.engine.costs import keeps_tracing, left_ops_eager
+from tfmagic.rules.engine.costs import keeps_tracing, left_ops_eager, without_imports
 from tfmagic.rules.ranking import diagnose
 
 _WORTH_AN_ACCOUNT_SECONDS, _WORTH_AN_INTERRUPT_SECONDS = 0.5, 60.0
@@ -17,6 +18,7 @@ _MODES = {"graph": "graph mode", "eager": "eager mode", "xla": "XLA"}
 
 
 def verdict(evidence: Evidence, findings: Sequence[Finding]) -> str:
+    whole, evidence = evidence, replace(evidence, real=without_imports(evidence.real))
     run = evidence.real.run
     lead = next((each for each in findings if each.is_alarm), None)
     has_gaps = lead is None and _has_gaps(evidence)
@@ -52,7 +54,9 @@ def verdict(evidence: Evidence, findings: Sequence[Finding]) -> str:
         sentence = clean_bill(evidence.real, _figures(evidence), is_compared=_is_compared(evidence))
     if run.stopped and not evidence.real.failure:
         sentence += f"; the run ended early because {run.stopped}"
-    return f"{sentence[0].upper()}{sentence[1:]}.{_whole_job(evidence, lead)}"
+    imports = whole.real.run.import_seconds
+    apart = f" Importing libraries took another {duration(imports)}." * bool(imports)
+    return f"{sentence[0].upper()}{sentence[1:]}.{apart}{_whole_job(whole, lead)}"
 
 
 def _is_compared(evidence: Evidence) -> bool:

@@ -1,6 +1,5 @@
 """Turns the evidence into a report."""
 
-import dataclasses
 import functools
 import platform
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,7 @@ import psutil
 from tfmagic import rules
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
-from tfmagic.model.projection import whole_job
+from tfmagic.model.projection import real_run_of
 from tfmagic.model.report import Report
 from tfmagic.model.wording import counted
 from tfmagic.probe.core.internals import versions
@@ -33,17 +32,14 @@ def build_report(
     earlier: Iterable[Finding] = (),
 ) -> Report:
     """`earlier` are findings from before, which are kept where the evidence no longer shows them."""
-    real, job = evidence.real, whole_job(evidence.real)
+    real = evidence.real
     findings, broken_rules = rules.diagnose(evidence, options.silenced)
     subjects = {each.subject for each in findings}
     findings = rules.ranked([*findings, *(each for each in earlier if each.subject not in subjects)])
     return Report(
         verdict=rules.verdict(evidence, findings),
         findings=findings,
-        runs=(
-            dataclasses.replace(real.run, projected_seconds=job.seconds) if job else real.run,
-            *(each.run for each in evidence.rehearsals),
-        ),
+        runs=(real_run_of(evidence), *(each.run for each in evidence.rehearsals)),
         comparisons=evidence.comparisons,
         skipped=skipped,
         notices=tuple(

@@ -33,7 +33,7 @@ from tfmagic.run.other_modes import rehearse_other_modes
 from tfmagic.run.rehearsal import Plan, Rehearser
 from tfmagic.run.reporting import build_report
 from tfmagic.run.watching.live import Listener, LiveFeed
-from tfmagic.run.watching.real_run import RealRun
+from tfmagic.run.watching.real_run import RealRun, outlast_a_second_interrupt
 
 Job = Literal["profile", "compare", "fix"]
 _WORTH_A_SEARCH_SECONDS = 0.25
@@ -170,6 +170,7 @@ class Session:
         return codes
 
     def _end(self, error: BaseException | None) -> None:
+        outlast_a_second_interrupt(error, self._cleanup)
         if not isinstance(error, StopRun):
             self.error = error
         try:

@@ -93,7 +93,7 @@ class Vault:
     def put_on_disk(self, array: Any) -> Copy:
         if array.nbytes > _SHARE_OF_FREE_SPACE * (free := _free_space()):
             raise CannotRehearse(
-                f"A snapshot would need {size(array.nbytes)} on disk, where {size(free)} is free."
+                f"A rehearsal would need {size(array.nbytes)} on disk, where {size(free)} is free."
             )
         # It has no name, so it goes with the process, however that ends.
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115

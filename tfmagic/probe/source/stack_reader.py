@@ -1,5 +1,6 @@
 """Reads the user's frames out of a stack quickly, leaving it to later to turn them into sites."""
 
+import importlib
 import sys
 from collections.abc import Callable
 from types import CodeType, FrameType
@@ -10,6 +11,9 @@ from tfmagic.probe.source.locator import PACKAGE_FOLDER, is_user_file
 
 # Of a deep recursion, both ends are kept.
 _OUTER_FRAMES, _INNER_FRAMES = 8, 4
+_MAGICS = f"{PACKAGE_FOLDER}magics.py"
+IMPORTING: CodeType = vars(importlib)["_bootstrap"]._find_and_load.__code__
+"""The callee of a line that loads a module, however deep inside a library."""
 
 
 class Running(NamedTuple):
@@ -56,7 +60,7 @@ class StackReader:
             file = code.co_filename
             # An eager step is mostly a deep stack of these.
             if file in libraries:
-                if running is None and code.co_name != "error_handler":
+                if running is None and callee is not IMPORTING and code.co_name != "error_handler":
                     callee = code
             elif is_user_file(file):
                 found.append((file, frame.f_lineno or code.co_firstlineno))
@@ -66,6 +70,9 @@ class StackReader:
             elif not file.startswith(PACKAGE_FOLDER):
                 libraries.add(file)
                 continue
+            elif file == _MAGICS:
+                # Further out there is only the line of our own magic.
+                break
             elif file in self._boundaries and code.co_name in self._boundaries[file]:
                 inner = len(found)
                 called_back = inner if self._boundaries[file][code.co_name] else called_back

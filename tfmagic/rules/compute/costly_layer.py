@@ -100,14 +100,16 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         # Without any line of the user's, it is a library's layer.
         if (site := next(filter(None, _largest(ops, lambda op: op.site)), None)) is None:
             continue
-        types = [each for each in _largest(ops, lambda op: op.type) if each != BETWEEN_OPS][:3]
+        in_line = [op for op in ops if op.site == site]
+        types = [each for each in _largest(in_line, lambda op: op.type) if each != BETWEEN_OPS][:3]
         yield RULE.cost(
             site,
             seconds,
             cause=f"{owner} takes {seconds / graph.seconds:.0%} of the model's computing",
             message=(
-                f"All other computing in `{graph.function}` took {duration(graph.seconds - seconds)}. The "
-                f"time of {owner} is mostly in this line and its gradient, in "
+                f"All other computing in `{graph.function}` took {duration(graph.seconds - seconds)}. Of the "
+                f"time of {owner}, {duration(sum(op.seconds for op in in_line))} is in this line and its "
+                "gradient, mostly in "
                 f"{', '.join(f'`{each}`' for each in types)} ops."
             ),
             advice=without_a_product or (_AS_WHOLE_TENSORS if are_many else _WITHOUT_TEMPORARIES),

@@ -23,12 +23,9 @@ def _called_once(evidence: Evidence) -> Iterator[Finding]:
     facts = real.function(real.step_owner)
     if eager is None or facts is None or facts.origin != "user" or facts.stats.calls != 1:
         return
-    lost = real.run.seconds - eager.run.seconds
-    if (
-        real.run.complete
-        and eager.run.complete
-        and min(lost, facts.preparing_seconds) >= real.run.seconds / 2
-    ):
+    seconds = real.run.seconds - real.run.import_seconds
+    lost = seconds - eager.run.seconds
+    if real.run.complete and eager.run.complete and min(lost, facts.preparing_seconds) >= seconds / 2:
         yield RULE.cost(
             real.step_site,
             min(lost, facts.preparing_seconds),

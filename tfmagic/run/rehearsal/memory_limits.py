@@ -36,9 +36,9 @@ class MemoryLimits:
             while not self._has_ended.wait(_LOOK_EVERY_SECONDS):
                 held = (look() or int)()
                 if held > MOST_HELD_BYTES:
-                    return let_go(f"The snapshot was dropped, so that your run could free {size(held)}.")
+                    return let_go(f"Nothing was rehearsed, so that your run could free {size(held)}.")
                 if held > _WORTH_WATCHING_BYTES and headroom_bytes() < held + _RESERVE_BYTES:
-                    return let_go(f"Memory ran short, so the snapshot of {size(held)} was dropped.")
+                    return let_go(f"Memory ran short, so the {size(held)} kept to rehearse were freed.")
             return None
 
         if snapshot.bytes > _WORTH_WATCHING_BYTES or snapshot.could_grow:

@@ -78,7 +78,7 @@ class Snapshot:
             self._explore(code)
         self._names_before = {name: namespace[name] for name in self._walk.read_names.difference(parked)}
         if (self._walk.has_arrays or parked) and any(map(reach.resizes_in_place, self._walk.codes)):
-            raise CannotRehearse("NumPy would refuse to resize an array in place while a snapshot holds it.")
+            raise CannotRehearse("NumPy would refuse to resize an array in place that a rehearsal needs.")
         self._rewound_names = set(self._walk.names)
         self._require_room(self._walk)
         self._copies = {
@@ -114,11 +114,11 @@ class Snapshot:
         if held > MOST_HELD_BYTES - self._vault.most_in_memory:
             largest = max(self._freed_names, key=kept.__getitem__, default="")
             what = f"keep the old `{largest}` alive, and " * (2 * kept[largest] > held)
-            raise CannotRehearse(f"A snapshot would {what}take {size(held)} of memory from your run.")
+            raise CannotRehearse(f"A rehearsal would {what}take {size(held)} of memory from your run.")
         held += min(self.bytes, self._vault.most_in_memory)
         if held > max(_TOO_SMALL_FOR_A_CAP_BYTES, _SHARE_OF_CAPPED_HEADROOM * (free := capped_headroom())):
             raise CannotRehearse(
-                f"A snapshot could hold {size(held)}, which your run may need of the "
+                f"A rehearsal could hold {size(held)}, which your run may need of the "
                 f"{size(int(free))} that this process's memory limit leaves."
             )
 
@@ -224,9 +224,7 @@ class Snapshot:
         # The snapshot has none of these, so whatever way the code finds to one must end the rehearsal.
         for name in namespace.keys() - walk.names - self._hidden - self._other_threads_names:
             if not name.startswith("__") and _can_change(value := namespace[name]):
-                on_use = functools.partial(
-                    stop, f"it reached `{name}` in a way that the snapshot did not foresee"
-                )
+                on_use = functools.partial(stop, f"it reached `{name}` in a way that could not be foreseen")
                 namespace[name] = stand_ins.Tripwire(value, is_rehearsing, on_use)
         for iterator, has_started in walk.image_iterators:
             native_objects.renew_image_iterator(iterator, has_started)
@@ -371,13 +369,13 @@ class Snapshot:
 def _require_room(most: int, walk: Walk) -> None:
     if walk.bytes > most:
         raise CannotRehearse(
-            f"The cell can reach {size(walk.bytes)} of data, and a snapshot may hold {size(most)}."
+            f"The cell can reach {size(walk.bytes)} of data, and a rehearsal may copy {size(most)}."
         )
     needed = walk.bytes_in_memory
     if needed > _TOO_SMALL_TO_MATTER_BYTES and needed > min(
         MOST_HELD_BYTES, _SHARE_OF_HEADROOM * headroom_bytes()
     ):
-        raise CannotRehearse(f"A snapshot would take {size(needed)} of memory from your run.")
+        raise CannotRehearse(f"A rehearsal would take {size(needed)} of memory from your run.")
 
 
 def _read_by(tree: ast.Module) -> set[str]:

@@ -205,12 +205,11 @@ class Walk:
                 self._visit(target, self._classify(type(target)))
                 if len(seen) + len(pending) > MOST_OBJECTS:
                     raise CannotRehearse(
-                        f"`{self._root}` holds more than {MOST_OBJECTS:,} Python objects, too many to "
-                        "snapshot."
+                        f"`{self._root}` holds more than {MOST_OBJECTS:,} Python objects, too many to copy."
                     )
                 if not len(seen) % 4096 and time.monotonic() > self._deadline:
                     raise CannotRehearse(
-                        f"A snapshot of `{self._root}` would take longer than {duration(MOST_SECONDS)}."
+                        f"Copying `{self._root}` would take longer than {duration(MOST_SECONDS)}."
                     )
 
     def _visit(self, target: Any, kind: str) -> None:
@@ -294,7 +293,7 @@ class Walk:
 
     def _visit_unknown(self, target: Any, what: str = "") -> None:
         if self._root:
-            what = what or _a(type(target).__name__)
+            what = what or _a(type(target))
             self._obstacles[id(target)] = Obstacle(target, self._root, what, library=self._library)
 
     def _visit_drawing(self, artist: Any) -> None:
@@ -485,8 +484,12 @@ def is_user_function(function: object) -> bool:
     return is_user_file(getattr(getattr(unwrap(function)[0], "__code__", None), "co_filename", "<none>"))
 
 
-def _a(name: str) -> str:
-    return f"{'an' if name.startswith(tuple('AEIO')) else 'a'} `{name}`"
+def _a(kind: type) -> str:
+    """A library's class goes by its package, as the user has seldom seen its name."""
+    package = str(kind.__module__).partition(".")[0].strip("_")
+    if package != "builtins" and not is_user_class(kind):
+        return f"an object of `{package}`"
+    return f"{'an' if kind.__name__.startswith(tuple('AEIO')) else 'a'} `{kind.__name__}`"
 
 
 def cached(cache: Any) -> list[Any]:

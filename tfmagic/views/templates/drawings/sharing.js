@@ -25,7 +25,7 @@ const download = async () => {
   const framed = frames.map((frame) => new DOMParser().parseFromString(frame.srcdoc, `text/html`));
   const drawer = framed[0]?.querySelector(`[data-plotly]`);
   const plotly = drawer && (report.querySelector(`script`)?.textContent
-    || await fetch(drawer.dataset.plotly).then((reply) => (reply.ok ? reply.text() : ``)).catch(() => ``));
+    || await fetch(drawer.dataset.plotly, { signal: AbortSignal.timeout(10000) }).then((reply) => (reply.ok ? reply.text() : ``)).catch(() => ``));
   frames.forEach((frame, index) => frame.replaceWith(plotly ? framed[index].querySelector(`.chart-set`) : ``));
   const unwanted = `.tfmagic-buttons, .tfmagic-saving, .tfmagic-tabs, [type=text\\/plain]${plotly ? `, .tfmagic-still` : ``}`;
   report.querySelectorAll(unwanted).forEach((each) => each.remove());
