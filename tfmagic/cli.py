@@ -19,7 +19,7 @@ from tfmagic.console import Console
 from tfmagic.model.report import Report
 from tfmagic.model.storage import write_atomically
 from tfmagic.model.wording import counted
-from tfmagic.probe.core.patches import do_nothing
+from tfmagic.probe.core.patches import Patches, do_nothing
 from tfmagic.run.asking.assistants import find_assistant
 from tfmagic.run.finding_codes import known_codes
 from tfmagic.run.notebooks.file import NotebookFile
@@ -120,17 +120,22 @@ def _show_saved(report: Report, flags: argparse.Namespace, outputs: list[Path], 
 def _profile(
     given: Script | NotebookFile, flags: argparse.Namespace, outputs: list[Path], console: Console
 ) -> int:
+    from tfmagic.run.watching.real_run import outlast_a_second_interrupt
+
     process, task = os.getpid(), task_in_cluster()
     with contextlib.closing(LiveFeed(None if flags.quiet else console.update)) as feed:
         run = _prepare(given, flags, feed, console)
-        status = _status_of_code(run.run(), console)
+        error = run.run()
+    # The process ends soon, so nothing has to be put back.
+    outlast_a_second_interrupt(error, Patches())
+    status = _status_of_code(error, console)
     # A child that the code forked ends here too, and must not overwrite its parent's report.
     if os.getpid() != process:
         return status
     try:
         report = set_against(run.report(), flags.earlier)
-    except Exception as error:
-        console.say(f"tfmagic failed to make its report ({error!r}). Your own code is not affected.")
+    except Exception as failure:
+        console.say(f"tfmagic failed to make its report ({failure!r}). Your own code is not affected.")
         return status or UNUSABLE_FILE
     if not flags.quiet:
         console.finish(report)

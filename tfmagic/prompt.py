@@ -8,7 +8,7 @@ from tfmagic.model.context import Context
 from tfmagic.model.credentials import without_credentials
 from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
-from tfmagic.model.wording import counted, duration
+from tfmagic.model.wording import counted, duration, shorten
 
 _MOST_PLACES, _MOST_TRIED, _LEAST_SHARE = 8, 8, 0.05
 _RULES = """\
@@ -98,7 +98,7 @@ def _places(node: Node, path: tuple[str, ...]) -> Iterator[tuple[float, str]]:
 
 
 def _listed(heading: str, items: Sequence[str]) -> str:
-    return "\n".join([heading, *(f"- {item}" for item in items)]) if items else ""
+    return "\n".join([heading, *(f"- {shorten(item, 400)}" for item in items)]) if items else ""
 
 
 def _code(text: str) -> str:

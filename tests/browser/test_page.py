@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
+import tfmagic
 from tests.browser.notebooks import open_tab, shown_frame
 from tests.views import samples
 from tests.views.markup import render_html
@@ -133,6 +134,14 @@ def test_where_copying_is_refused_the_markdown_is_shown(open_html):
     page.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject(); }")
     page.get_by_role("button", name="Copy as Markdown").click()
     expect(page.locator("textarea")).to_have_value(render_markdown(samples.slow_fit()))
+
+
+def test_a_question_for_an_assistant_is_copied(open_html):
+    report = replace(samples.slow_fit(), cell="model.fit(photos)  # <b>'slow'</b>")
+    page = open_html(in_a_notebook(report))
+    page.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject(); }")
+    page.get_by_role("button", name="Copy a question").click()
+    expect(page.locator("textarea")).to_have_value(tfmagic.render(report, "prompt"))
 
 
 def test_a_sanitiser_that_drops_only_handlers_leaves_sections_that_unfold(open_html):
