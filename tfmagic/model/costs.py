@@ -1,5 +1,6 @@
 """The facts behind the account, with the sites and shapes that rules need to name a cause."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,6 +69,35 @@ class OpCost:
     """Whether its result has far more elements than each of its inputs."""
     width: int | None = None
     """The length of its first input's last axis."""
+    name: str = ""
+    passes: int = 0
+    flops: int = 0
+    least_seconds: float | None = 0.0
+    """These three are for one step. None where its work is not known."""
+    shapes: tuple[tuple[int, ...], ...] = ()
+    window: tuple[int, ...] = ()
+    """Of the kernel that it is the gradient of."""
+    dtype: str = ""
+    dtype_seconds: float = 0.0
+    """What it would save in float32."""
+    is_spare: bool = False
+    """It runs in a training step, and no gradient needs it."""
+
+    @property
+    def part(self) -> str:
+        layers = [f"the layer `{each.name}`" for each in self.layers if not each.is_model]
+        line = f"line {self.site.line} in `{self.site.function}`" if self.site and self.site.function else ""
+        return next(iter(layers), line) if self.role == "model" else f"the {self.role}"
+
+
+def seconds_of(ops: Iterable[OpCost]) -> float:
+    return sum(op.seconds for op in ops)
+
+
+def least_of(ops: Sequence[OpCost]) -> float | None:
+    """For one step; None unless the work behind most of their time is known."""
+    unknown = seconds_of(op for op in ops if op.least_seconds is None)
+    return None if 2 * unknown > seconds_of(ops) else sum(op.least_seconds or 0.0 for op in ops)
 
 
 @dataclass(frozen=True)
@@ -115,6 +145,26 @@ class GraphCost:
     """Whether a random op comes before the end of the frozen layers."""
     broadcast: Broadcast | None = None
     dense_table: DenseTable | None = None
+    steps: int = 0
+    batch: int = 0
+    """How often it ran, and on how many examples. 0 unless it was held against the machine's limit."""
+    untimed: tuple[OpCost, ...] = ()
+    """The products that the profiler did not record under their names."""
+    made_at: Site | None = None
+    drivers: tuple[str, ...] = ()
+    """Of its costliest part: the line that made it or set its dtype; its class and its costly arguments."""
+
+    @property
+    def slow_dtype(self) -> OpCost | None:
+        """The op that loses most by its dtype, if all together lose much."""
+        is_much = sum(op.dtype_seconds for op in self.ops) > 0.3 * self.seconds
+        return max(self.ops, key=lambda op: op.dtype_seconds) if is_much else None
+
+    def parts(self) -> dict[str, list[OpCost]]:
+        found: dict[str, list[OpCost]] = {}
+        for op in self.ops:
+            found.setdefault(op.part, []).append(op)
+        return dict(sorted(found.items(), key=lambda item: -seconds_of(item[1])))
 
 
 @dataclass(frozen=True)

@@ -270,6 +270,7 @@ class KerasUse:
     setup_seconds: float = 0.0
     epoch_seconds: float = 0.0
     """Spent starting and ending epochs, from the second on."""
+    request_seconds: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -377,6 +378,8 @@ class Recording:
     """"jax" or "torch", if Keras did its work there."""
     own_seconds: float = 0.0
     """What tfmagic took to look inside graphs and pipelines."""
+    core_seconds: float = 0.0
+    """The processor time that its cores had to give."""
     asynchronous: bool = False
     fallbacks: tuple[Fallback, ...] = ()
     failure: Failure | None = None

@@ -10,6 +10,7 @@ from tfmagic.model.devices import Devices
 from tfmagic.model.difference import Difference
 from tfmagic.model.finding import Finding
 from tfmagic.model.fix import Fix
+from tfmagic.model.headroom import Headroom
 from tfmagic.model.masking import masked
 from tfmagic.model.notebook import CellCost
 from tfmagic.model.runs import Run
@@ -38,6 +39,7 @@ class Report:
     workers: tuple[Worker, ...] = ()
     context: Context | None = None
     cells: tuple[CellCost, ...] = ()
+    headroom: Headroom | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **to_plain(masked(self))}

@@ -6,11 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from tfmagic.model.costs import BETWEEN_OPS, GraphCost, Layer, OpCost
+from tfmagic.model.devices import is_matrix_op
 from tfmagic.probe.functions.graphs import callees, facts_of
+from tfmagic.probe.inside import wasted_work
 from tfmagic.probe.inside.layers import LayerNames
 from tfmagic.probe.inside.op_origins import OpOrigins, is_backward
 from tfmagic.probe.inside.op_times import XLA, Op
-from tfmagic.probe.inside.wasted_work import expands, find_broadcast, find_dense_table, width
+from tfmagic.probe.limits.shapes import Shapes
+from tfmagic.probe.limits.work import with_work
 
 # Reading an op's stack takes 0.2 ms. The cheapest ops of a large graph are known by their names alone.
 _MOST_PLACED = 900
@@ -29,14 +32,12 @@ def with_ops(
         # TensorFlow stops recording ops that prove cheap, so a whole loop of them is one gap.
         if origins and op.type == BETWEEN_OPS and (loop := origins.loop_before(op.name)):
             op = Op(loop, BETWEEN_OPS)
-        kind = _KERNEL_PREFIX.sub("", op.type)
-        cost, traced = (
-            OpCost(kind, share * whole.seconds, names.around(op.name), backward=is_backward(op.name)),
-            None,
-        )
-        if origins and (op.name in placed or len(placed) < _MOST_PLACED):
-            placed.add(op.name)
-            traced, cost = origins.op(op.name), _placed(cost, op.name, origins)
+        name = origins.product_in(op.name) if origins and is_matrix_op(op.type) else op.name
+        kind, traced = _KERNEL_PREFIX.sub("", op.type), origins.op(name) if origins else None
+        cost = OpCost(kind, share * whole.seconds, names.around(name), backward=is_backward(name), name=name)
+        if origins and (name in placed or len(placed) < _MOST_PLACED):
+            placed.add(name)
+            cost = _placed(cost, name, origins)
             if op.type == XLA and traced is not None:
                 cost = replace(cost, type=traced.type)
         costs.append((traced, cost))
@@ -46,9 +47,27 @@ def with_ops(
         ops=tuple(cost for _, cost in costs),
         remark=_UNDER_XLA if uses_xla else "",
         draws_before_frozen=not origins or _draws_before_frozen(origins, names),
-        broadcast=find_broadcast(origins, costs) if origins else None,
-        dense_table=find_dense_table(origins, costs) if origins else None,
+        broadcast=wasted_work.find_broadcast(origins, costs) if origins else None,
+        dense_table=wasted_work.find_dense_table(origins, costs) if origins else None,
     )
+
+
+def with_limits(whole: GraphCost, origins: OpOrigins, batch: int | None, device: str) -> GraphCost:
+    """An op that was not timed may have been fused away, and counts as free unless it is a product."""
+    graph, trains, ops = origins.ops[0].graph, any(cost.backward for cost in whole.ops), []
+    shapes, spare, counted = Shapes(graph, batch), wasted_work.spare_ops(graph), set[Any]()
+    for cost, op in ((each, origins.op(each.name)) for each in whole.ops):
+        is_spare = op in spare or (trains and cost.role == "metrics")
+        ops.append(replace(cost, passes=shapes.passes.get(op, 0), is_spare=is_spare))
+        if op is not None and cost.type != BETWEEN_OPS and op not in counted:
+            counted.add(op)
+            ops[-1] = with_work(ops[-1], op, shapes, device)
+        elif op is not None and shapes.is_open(op):
+            ops[-1] = replace(ops[-1], least_seconds=None)
+    ran = {op.graph for op, passes in shapes.passes.items() if passes > 1 or op in counted}
+    live = wasted_work.live_ops(ran) - counted
+    rest = [with_work(OpCost(op.type, 0.0), op, shapes, device) for op in live if is_matrix_op(op.type)]
+    return replace(whole, ops=tuple(ops), untimed=tuple(rest))
 
 
 def _draws_before_frozen(origins: OpOrigins, names: LayerNames) -> bool:
@@ -81,7 +100,7 @@ def _placed(cost: OpCost, name: str, origins: OpOrigins) -> OpCost:
         cost,
         role="model" if cost.layers and role != "loss" else role,
         site=origin.site,
-        expands=op is not None and expands(op),
-        width=None if op is None else width(op),
+        expands=op is not None and wasted_work.expands(op),
+        width=None if op is None else wasted_work.width(op),
         loop=around.site if around.is_over_rows else None,
     )

@@ -15,24 +15,22 @@ _SUFFIX = re.compile(r"_\d+$")
 _MOST_OBJECTS, _MOST_ITEMS, _DEPTH = 3000, 64, 4
 
 
-def layers_within(model: object, function: Any, arguments: Iterable[object]) -> dict[str, Layer]:
-    """By name. Runs none of the user's code, and keeps none of their objects."""
+def layers_within(model: object, function: Any, arguments: Any, kept: Any = None) -> dict[str, Layer]:
+    """By name. Runs none of the user's code, and puts their objects only into the mapping `kept`."""
     found: dict[str, Layer] = {}
     roots = [model, *unwrap(getattr(function, "python_function", None)), *arguments]
     for root in _reached(roots):
         for layer in root._flatten_layers():
+            ({} if kept is None else kept)[layer.name] = layer
             kind, weights = type(layer), vars(layer)
             is_model = any(each.__name__ == "Model" for each in kind.__mro__)
             is_trained = weights.get("_trainable", True)
             has_weights = is_model or bool(
                 weights.get("_trainable_variables") or weights.get("_trainable_weights")
             )
-            found.setdefault(
-                layer.name,
-                Layer(
-                    layer.name, kind.__name__, is_user_class(kind), is_model, has_weights and not is_trained
-                ),
-            )
+            is_frozen = has_weights and not is_trained
+            facts = Layer(layer.name, kind.__name__, is_user_class(kind), is_model, is_frozen)
+            found.setdefault(layer.name, facts)
     return found
 
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tfmagic.model.costs import Role
+from tfmagic.model.devices import is_matrix_op
 from tfmagic.model.site import Site
 from tfmagic.probe.functions.graphs import all_ops, callees
 from tfmagic.probe.source.locator import Locator
 
 # Grappler puts its own name before that of an op that it has rewritten.
 _REWRITTEN = re.compile(r"(ArithmeticOptimizer/[A-Za-z]+_((Leaf|Internal)_\d+_|Add_|Mul_)?|ConstantFolding/)")
-_OPS_AFTER_A_LOOP, _MOST_INPUTS = 8, 16
+_OPS_AFTER_A_LOOP, _OPS_IN_A_FUSION, _MOST_INPUTS = 8, 7, 16
 _LOOP = re.compile(r"while(_\d+)?")
 _OVER_THE_FIRST_AXIS = re.compile(
     r"for \w+ in [\w.]*range\(([^,]*shape[^,]*\[0\]|len\(\w+\)|\w*batch_size)\)", re.I
@@ -65,6 +66,15 @@ class OpOrigins:
                 return next(called, found[0])
         return None
 
+    def product_in(self, name: str) -> str:
+        """A product that was fused with the ops after it goes by the last one's name."""
+        ops = [last] if (last := self.op(name)) is not None and name.endswith(last.name) else []
+        for _ in range(_OPS_IN_A_FUSION):
+            if product := next((each for each in ops if is_matrix_op(each.type)), None):
+                return name.removesuffix(last.name) + str(product.name)
+            ops = [tensor.op for each in ops for tensor in each.inputs[:2]]
+        return name
+
     def _is_called_as(self, op: Any, prefix: str) -> bool:
         caller = self._callers.get(id(op.graph))
         return not prefix if caller is None else prefix.endswith(caller.name)
@@ -100,7 +110,9 @@ class OpOrigins:
             if forward is not None and not forward.type.endswith("PartitionedCall"):
                 return forward
         # A gradient such as `TanhGrad` has no scope of its own, but takes its op's result or argument.
-        given = [tensor.op for tensor in (op.inputs if op is not None else ())]
+        inputs = op.inputs if op is not None else ()
+        beside = (each for tensor in inputs for each in tensor.consumers() if not is_backward(each.name))
+        given = [*(tensor.op for tensor in inputs), *beside]
         return next((each for each in given if op.type.startswith(each.type)), None)
 
     def origin(self, op: Any) -> Origin:

@@ -4,24 +4,27 @@ import collections
 import contextlib
 import dataclasses
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tfmagic.model.costs import GraphCost, Layer
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 from tfmagic.model.wording import duration
+from tfmagic.probe.core import internals
 from tfmagic.probe.core.ledger import EXECUTE, INPUT, OWN, PROFILING, SYNC
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.devices import drain, is_asynchronous
 from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.inside import gpu_tracing
-from tfmagic.probe.inside.graph_costs import with_ops
+from tfmagic.probe.inside.drivers import with_drivers
+from tfmagic.probe.inside.graph_costs import with_limits, with_ops
 from tfmagic.probe.inside.layers import layers_within
 from tfmagic.probe.inside.op_origins import OpOrigins
 from tfmagic.probe.inside.op_times import Op, OpTimes, event_bytes, read_gpu_times, read_op_times
 from tfmagic.probe.inside.session import ProfilerSession
 from tfmagic.probe.instrument import Instrument
+from tfmagic.probe.limits.yardstick import cores
 from tfmagic.probe.state import ProbeState
 
 # A function is first looked into once it has computed for this long, and again each time that this has
@@ -33,6 +36,7 @@ _ALLOWED_SECONDS, _ALLOWED_SHARE = 0.06, 0.004
 _ENOUGH_BYTES, _MOST_BYTES = 400_000, 8_000_000
 # A graph's loop makes up to half a million events a second.
 _LONGEST_LOOP_SECONDS = 2.0
+_LIMIT, _FELT_SECONDS = "the distance to the machine's limit", 0.2
 _NO_KERNELS = "Not divided: the profiler saw no work on the GPU, as where NVIDIA's CUPTI library is missing"
 _UNNAMED = "Not divided: most of the GPU's kernels do not tell which op they belong to"
 _ONE_PROGRAM = "Not divided: to this version's profiler, an XLA program is one op"
@@ -48,6 +52,7 @@ class _Subject:
     def __init__(self, record: FunctionRecord) -> None:
         self.record, self.graph = record, ""
         self.layers: dict[str, Layer] = {}
+        self.objects, self.rows = weakref.WeakValueDictionary[str, Any](), 0
         self.frozen_at: Site | None = None
         self.profiles: list[bytes] = []
         self.event_bytes = 0
@@ -72,8 +77,8 @@ class _Subject:
 class GraphProfiler(Instrument):
     topic = "the time inside graphs"
 
-    def __init__(self, state: ProbeState) -> None:
-        self._state = state
+    def __init__(self, state: ProbeState, batch_of: Callable[..., int | None]) -> None:
+        self._state, self._batch_of, self.finds_limits = state, batch_of, True
         # A graph holds its model's variables, which must not outlive the user's last reference.
         self._graphs: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
         self._subjects: dict[FunctionRecord, _Subject] = {}
@@ -120,7 +125,9 @@ class GraphProfiler(Instrument):
 
     def _find_layers(self, subject: _Subject, function: Any, arguments: Any) -> None:
         keras = self._state.keras
-        subject.layers = layers_within(keras and keras.model(), function, arguments)
+        subject.layers = layers_within(keras and keras.model(), function, arguments, subject.objects)
+        arrays = (each for each in arguments if type(each).__name__ in ("ndarray", "EagerTensor"))
+        subject.rows = next((each.shape[0] for each in arrays if len(each.shape)), 0)
         if any(layer.is_frozen for layer in subject.layers.values()):
             subject.frozen_at = self._state.locator.origin(r"trainable ?= ?False")
 
@@ -165,29 +172,24 @@ class GraphProfiler(Instrument):
             for key, leaf in stretch.children.items():
                 if isinstance(key, FunctionRecord) and key.graph_runs:
                     seconds[key] += leaf.parts[EXECUTE]
-        costs = (
-            self._cost(self._subjects.get(each) or _Subject(each), total) for each, total in seconds.items()
-        )
-        return dataclasses.replace(recording, graphs=tuple(sorted(costs, key=lambda each: -each.seconds)))
+        subjects = {self._subjects.get(each) or _Subject(each): total for each, total in seconds.items()}
+        costs = sorted((self._cost(*each, recording) for each in subjects.items()), key=lambda c: -c.seconds)
+        given = cores() * recording.run.seconds
+        return dataclasses.replace(recording, graphs=tuple(costs), core_seconds=given)
 
-    def _cost(self, subject: _Subject, seconds: float) -> GraphCost:
+    def _cost(self, subject: _Subject, seconds: float, seen: Recording) -> GraphCost:
         record = subject.record
         whole = GraphCost(record.name, record.site, seconds, frozen_at=subject.frozen_at)
         if not (subject.profiles or subject.on_gpu):
-            return dataclasses.replace(
-                whole, remark=subject.remark if seconds > 5 * _FIRST_AFTER_SECONDS else ""
-            )
+            return dataclasses.replace(whole, remark=subject.remark if seconds > _FELT_SECONDS else "")
         if subject.read is None or subject.read[0] != record.graph_runs:
             graph = self._graphs.get(subject.graph)
             origins = graph and OpOrigins(graph, self._state.locator)
-            runs = (
-                [subject.on_gpu]
-                if subject.on_gpu
-                else [
-                    read_op_times(profile, subject.graph, lambda name: bool(origins and origins.op(name)))
-                    for profile in subject.profiles
-                ]
+            on_cpu = (
+                read_op_times(profile, subject.graph, lambda name: bool(origins and origins.op(name)))
+                for profile in subject.profiles
             )
+            runs = [subject.on_gpu] if subject.on_gpu else list(on_cpu)
             # A run that something else held up would charge that to one op.
             quickest = min(run.seconds for run in runs)
             runs = [run for run in runs if run.seconds <= 1.5 * quickest]
@@ -203,8 +205,26 @@ class GraphProfiler(Instrument):
             elif subject.on_gpu:
                 remark = f"Divided as the GPU's own time, which is {duration(total)} a call"
                 cost = dataclasses.replace(cost, remark=". ".join(filter(None, [remark, cost.remark])))
+            # The machine is measured only once the run is over.
+            if self.finds_limits and seen.run.complete and origins and cost.ops:
+                cost = self._state.faults.attempt(_LIMIT, self._limited, cost, origins, subject, seen) or cost
             subject.read = record.graph_runs, cost
         return subject.read[1]
+
+    def _limited(self, cost: GraphCost, origins: OpOrigins, subject: _Subject, seen: Recording) -> GraphCost:
+        record, uses = subject.record, [each for each in seen.keras if each.name == subject.record.name]
+        is_logged = internals.context().log_device_placement
+        if cost.seconds < _FELT_SECONDS or seen.devices is None or seen.devices.strategy or is_logged:
+            return cost
+        batch = subject.rows or self._batch_of(origins.ops[0].graph, seen, record.name if uses else None)
+        # One size has to stand for most calls, which it does not where every other batch is a short one.
+        sizes = {-1 if batch and batch < (use.samples or 0) < 2 * batch else use.batch_size for use in uses}
+        batch = batch if record.first_runs < 3 and len(sizes) < 2 and -1 not in sizes else None
+        device = max(["GPU:0", *seen.devices.used]) if subject.on_gpu else "CPU:0"
+        cost = with_limits(cost, origins, batch, device)
+        steps, has_weights = sum(each.batches for each in uses), record.graph.trainable_variables > 0
+        cost = dataclasses.replace(cost, steps=steps or record.graph_runs, batch=(batch or 0) * has_weights)
+        return with_drivers(cost, list(subject.objects.values()), self._state.locator, record.call_site)
 
 
 def _take_in(subject: _Subject, profile: bytes, on_gpu: bool) -> None:

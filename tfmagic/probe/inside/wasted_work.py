@@ -7,6 +7,7 @@ from typing import Any
 from tfmagic.model.costs import Broadcast, DenseTable, OpCost
 from tfmagic.model.devices import is_matrix_op
 from tfmagic.probe.core import internals
+from tfmagic.probe.functions.graphs import all_ops, callees
 from tfmagic.probe.inside.op_origins import OpOrigins, is_backward
 
 Costs = Sequence[tuple[Any, OpCost]]
@@ -17,7 +18,7 @@ _PAIRING = ("Sub", "SquaredDifference", "Mul", "Equal")
 _ADDING_AN_AXIS = ("ExpandDims", "Reshape", "StridedSlice", "Sum", "Transpose")
 _PASSING_ON = ("Identity", "Cast", "ReadVariableOp")
 _LOOKUPS = ("ResourceGather", "GatherV2")
-_OPEN_SIZE, _EXPANSION = 32, 4
+_OPEN_SIZE, _EXPANSION, _FEW_FIGURES = 32, 4, 64
 _FEWEST_ROWS, _ROWS_PER_LOOKUP, _OPS_TO_THE_MEAN = 10_000, 10, 6
 
 
@@ -41,6 +42,26 @@ def expands(op: Any) -> bool:
 
 def width(op: Any) -> int | None:
     return next((_shape(each)[-1] for each in op.inputs[:1] if _shape(each)), None)
+
+
+def live_ops(graphs: set[Any], more_than: int = -1, besides: Sequence[Any] = ()) -> set[Any]:
+    """Those behind what is returned or stored, as far as that has more than so many numbers."""
+    kept = [(op, each) for g in graphs for op in g.get_operations() if not op.outputs for each in op.inputs]
+    kept += ((each.op, each) for own in graphs for each in own.outputs)
+    found, pending = set(), [op for op, each in kept if (each.shape.num_elements() or math.inf) > more_than]
+    pending += besides
+    while pending:
+        found.add(op := pending.pop())
+        pending += (each.op for each in op.inputs if each.op not in found)
+    return found
+
+
+def spare_ops(graph: Any) -> set[Any]:
+    """Those of a training step that no gradient needs, and that end in no more than a few figures."""
+    inner = {op: [each for own in callees(op) for each in all_ops(own)] for op in graph.get_operations()}
+    training = [op for op in inner if any(is_backward(each.name) for each in (op, *inner[op]))]
+    spare = set(inner) - live_ops({graph}, _FEW_FIGURES, training) if training else set()
+    return spare.union(*(inner[op] for op in spare), *(spare_ops(g) for op in training for g in callees(op)))
 
 
 def find_broadcast(origins: OpOrigins, costs: Costs) -> Broadcast | None:
