@@ -1,98 +1,66 @@
-"""The verdict where no rule warns: all is well only if the time went into the model's own computing."""
+"""The verdict where no rule warns: all is well only if the computing runs near the machine's limit."""
 
-from tfmagic.model.account import Node
+from tfmagic.model.costs import GraphCost
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import preparing_seconds
 from tfmagic.model.wording import duration
-from tfmagic.rules.engine.costs import (
-    MODEL_LIBRARIES,
-    main_path,
-    runs_tiny_ops,
-    seconds_starting_ops,
-    working_seconds,
-)
+from tfmagic.rules.engine.costs import main_path, seconds_starting_ops, working_seconds
+from tfmagic.rules.engine.headroom import headroom_of
+from tfmagic.rules.engine.parts import dominant_part
 
-# In a shorter run, whatever is largest is too small to matter.
-_SHORT_SECONDS = 0.5
-_MOST = 0.5
+# In a shorter run, whatever is largest is too small to matter, unless it is computing that takes this long.
+_SHORT_SECONDS, _FELT_SECONDS = 0.5, 0.2
+_MOST, _NEAR_THE_LIMIT = 0.5, 0.4
 _TOO_FINE, _PREPARING = ("op", "direction", "other"), ("trace", "optimize", "compile")
 
 
 def clean_bill(real: Recording, figures: str, *, is_compared: bool) -> str:
     """`is_compared` tells whether a rehearsal has measured what the other mode would gain."""
-    run, working = real.run, working_seconds(real)
-    if working < _SHORT_SECONDS or run.account is None:
+    run, working, room = real.run, working_seconds(real), headroom_of(real)
+    preparing, computing = preparing_seconds(run.split), run.split.execute + run.split.sync
+    if request := room.request_seconds:
+        slow = f", and 99 in 100 at most {duration(most)}" if (most := room.slow_request_seconds) else ""
+        figures = f"a request takes {duration(request)}{slow}" + f"; {figures}" * is_compared
+    graph = next(iter(real.graphs), GraphCost("", None, 0.0))
+    part, pace = dominant_part(graph), f"it runs at {room.pace}" * bool(room.pace)
+    said = [each for each in (part.clause, pace, figures) if each]
+    if _SHORT_SECONDS <= working <= preparing / _MOST:
+        is_all = computing < _FELT_SECONDS and run.steady_step_seconds and not request
+        rest = f"; nothing else to fix: {figures}" if is_all else f". Without that, {'; '.join(said)}"
+        return _mostly_preparing(real, preparing, rest if run.steady_step_seconds or request else "")
+    for use in (each for each in real.keras if each.method == "predict" and each.batches <= each.calls):
+        model = sum(each.seconds for each in real.graphs if each.function == use.name) / use.calls
+        if 0 < model < _MOST * (request or 0.0) and not real.asynchronous:
+            rest = f"The rest is the set-up of `{use.name}`, which `{use.name}_on_batch` skips"
+            return f"no known fault, but {figures}; the model itself needs {duration(model)}. {rest}"
+    if (working < _SHORT_SECONDS and computing < _FELT_SECONDS) or run.account is None:
         return f"nothing to fix: {figures}"
-    preparing = preparing_seconds(run.split)
-    if preparing >= _MOST * working:
-        return _mostly_preparing(real, preparing, figures)
     most, of_all = _MOST * (working - preparing), f"of {duration(run.seconds)} went into"
-    if (unseen := _undivided_seconds(real)) >= most:
-        graph = next((graph for graph in real.graphs if not graph.ops), None)
-        what = f"the graph of `{graph.function}`" if graph else "graphs"
-        return f"no known fault, but {duration(unseen)} {of_all} {what}, which tfmagic could not look into"
+    if graph.function and not graph.ops and (unseen := graph.seconds + run.split.sync) >= most:
+        what = f"the graph of `{graph.function}`, which tfmagic could not look into"
+        return f"no known fault, but {duration(unseen)} {of_all} {what}"
     if not is_compared and (starting := seconds_starting_ops(real)) >= most:
         return f"no known fault, but about {duration(starting)} {of_all} starting eager ops, one at a time"
-    if _model_seconds(real) >= most and not runs_tiny_ops(real):
-        return f"nothing to fix: {figures}{_costliest_layers(run.account)}"
-    return f"no known fault, but {largest_cost(real)}"
+    if run.steady_split.total < most or len(said) == 1:
+        said = [f"no known fault, but {largest_cost(real)}", *said * bool(is_compared or request or pace)]
+    elif (room.share_of_limit or 0.0) >= _NEAR_THE_LIMIT and not part.is_far_from_its_limit:
+        cure = f"only a smaller model or a {'faster ' * (room.device != 'CPU')}GPU would help much"
+        said = [f"nothing to fix: {room.pace}; {cure}", *(each for each in said if each != pace)]
+    else:
+        said[0] = f"no known fault, but {said[0]}"
+    return ". ".join(each[0].upper() + each[1:] for each in said)
 
 
-def _undivided_seconds(real: Recording) -> float:
-    """In graphs whose time was not shared among their ops. A GPU's shows where Python waits for it."""
-    split, in_graphs = real.run.split, sum(graph.seconds for graph in real.graphs)
-    undivided = sum(graph.seconds for graph in real.graphs if not graph.ops)
-    if real.run.mode == "eager":
-        return undivided
-    if not in_graphs:
-        return split.execute + split.sync
-    return undivided * (1 + split.sync / in_graphs * real.asynchronous)
-
-
-def _model_seconds(real: Recording) -> float:
-    """In steps, that is with the cost of starting them."""
-    in_keras = sum(use.step_seconds for use in real.keras)
-    in_functions = sum(
-        each.stats.seconds - each.preparing_seconds
-        for each in real.functions
-        if each.origin == "user" and each.outermost
-    )
-    eager = sum(
-        each.seconds
-        for each in real.lines
-        if each.repeated and each.library in MODEL_LIBRARIES and not each.within
-    )
-    waiting = real.run.split.input if in_keras else 0.0
-    return max(real.run.split.execute + real.run.split.sync, in_keras + in_functions + eager - waiting)
-
-
-def _mostly_preparing(real: Recording, preparing: float, figures: str) -> str:
+def _mostly_preparing(real: Recording, preparing: float, rest: str) -> str:
     run, facts = real.run, max(real.functions, key=lambda each: each.preparing_seconds, default=None)
     is_one = facts is not None and facts.origin != "library" and facts.preparing_seconds >= _MOST * preparing
     what = f"the graph of `{facts.name}`" if facts and is_one else "graphs"
-    sentence = (
-        f"{duration(preparing)} of {duration(run.seconds)} went into building {what}, which is paid once"
-    )
-    if run.steady_step_seconds is not None:
-        return f"{sentence}; nothing else to fix: {figures}"
-    if facts and is_one and facts.graph_runs:
+    paid = "for each model" if any(use.models > 1 for use in real.keras) else "once"
+    if facts and is_one and facts.graph_runs and not rest:
         running = max(0.0, facts.stats.seconds - facts.preparing_seconds) / facts.graph_runs
-        return f"{sentence}; without that, a call took {duration(running)}"
-    return sentence
-
-
-def _costliest_layers(account: Node) -> str:
-    graphs = (each for each in account.walk() if each.kind == "execute" and each.children)
-    graph = max(graphs, key=lambda each: each.seconds, default=None)
-    parts = [each for each in (graph.children if graph else ()) if each.kind != "other"][:2]
-    if graph is None or not parts or graph.seconds < 0.2 * account.seconds:
-        return ""
-    shares = " and ".join(f"{each.name} ({each.seconds / graph.seconds:.0%})" for each in parts)
-    return (
-        f"; the computing goes mostly into {shares}"
-        if sum(each.seconds for each in parts) >= _MOST * graph.seconds
-        else f"; the largest parts of the computing are {shares}"
-    )
+        rest = f"; without that, a call took {duration(running)}"
+    spent = f"{duration(preparing)} of {duration(run.seconds)}"
+    return f"{spent} went into building {what}, which is paid {paid}{rest}"
 
 
 def largest_cost(real: Recording) -> str:

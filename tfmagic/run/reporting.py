@@ -10,6 +10,7 @@ import psutil
 from tfmagic import rules
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
+from tfmagic.model.headroom import Setting
 from tfmagic.model.projection import whole_job
 from tfmagic.model.report import Report
 from tfmagic.model.wording import counted
@@ -31,12 +32,14 @@ def build_report(
     notices: Iterable[str] = (),
     activity: str | None = None,
     earlier: Iterable[Finding] = (),
+    settings: Iterable[Setting] = (),
 ) -> Report:
     """`earlier` are findings from before, which are kept where the evidence no longer shows them."""
     real, job = evidence.real, whole_job(evidence.real)
     findings, broken_rules = rules.diagnose(evidence, options.silenced)
     subjects = {each.subject for each in findings}
     findings = rules.ranked([*findings, *(each for each in earlier if each.subject not in subjects)])
+    room = rules.headroom_of(real) if real.saw_tensorflow and not evidence.live else None
     return Report(
         verdict=rules.verdict(evidence, findings),
         findings=findings,
@@ -52,6 +55,7 @@ def build_report(
         devices=real.devices,
         versions=versions(),
         activity=activity,
+        headroom=room and dataclasses.replace(room, settings=tuple(settings)),
         machine=_machine(),
         cell=next((each.text for each in evidence.sources[-1:] if not each.place), "")[
             :_MOST_CELL_CHARACTERS

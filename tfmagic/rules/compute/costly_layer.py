@@ -1,18 +1,17 @@
-"""A layer or loss of the user's own takes most of a model's time, in ops that are not its products."""
+"""A layer, loss or metric takes most of a model's time, for a reason that can be avoided."""
 
 import collections
 import re
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from tfmagic.model.costs import (
-    BETWEEN_OPS,
-    OpCost,
-)
+from tfmagic.model.costs import BETWEEN_OPS, OpCost, seconds_of
 from tfmagic.model.devices import is_matrix_op
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
+from tfmagic.model.recording import Recording
 from tfmagic.model.wording import duration
+from tfmagic.rules.engine.parts import dominant_part
 from tfmagic.rules.engine.rule import Rule
 
 T = TypeVar("T")
@@ -64,26 +63,33 @@ def _largest(ops: list[OpCost], key: Callable[[OpCost], T]) -> list[T]:
 
 def _product_of_zeros(ops: list[OpCost]) -> str | None:
     """The cure, if the products are with such a matrix."""
-    seconds = sum(op.seconds for op in ops)
-    products = sum(op.seconds for op in ops if is_matrix_op(op.type))
-    for pattern, cure in _WITHOUT_A_PRODUCT.items():
-        making = sum(op.seconds for op in ops if op.role == "model" and re.fullmatch(pattern, op.type))
+    products = seconds_of(op for op in ops if is_matrix_op(op.type)) / (seconds_of(ops) or 1)
+    for pattern, cure in _WITHOUT_A_PRODUCT.items() if products else ():
+        making = seconds_of(op for op in ops if op.role == "model" and re.fullmatch(pattern, op.type))
         # Making the matrix can take longer than the products, and the cure saves both.
-        if (
-            products
-            and making >= _SHARE_OF_MAKING_ZEROS * seconds
-            and making + products >= _MATRIX_SHARE * seconds
-        ):
+        if making / seconds_of(ops) >= max(_SHARE_OF_MAKING_ZEROS, _MATRIX_SHARE - products):
             return cure
     return None
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    real = evidence.real
+    yield from (found := list(_written_by_hand(evidence.real)))
+    for graph in () if found else evidence.real.graphs:
+        if (part := dominant_part(graph)).avoidable_seconds:
+            yield RULE.cost(
+                part.site or graph.site,
+                part.avoidable_seconds,
+                cause=part.clause,
+                message=f"All computing in `{graph.function}` took {duration(graph.seconds)}.",
+                advice=part.cure,
+                function=graph.function,
+                estimated=True,
+            )
+
+
+def _written_by_hand(real: Recording) -> Iterator[Finding]:
     # Without Keras layers beside it, the code is the model's own computing, and nothing is out of proportion.
-    for graph in (
-        each for each in real.graphs if any(not layer.is_users for op in each.ops for layer in op.layers[-1:])
-    ):
+    for graph in (g for g in real.graphs if any(op.layers and not op.layers[-1].is_users for op in g.ops)):
         owner = next(filter(None, _largest(list(graph.ops), _owner)), None)
         ops, facts = [op for op in graph.ops if owner and _owner(op) == owner], real.function(graph.function)
         seconds = sum(op.seconds for op in ops)
@@ -132,14 +138,13 @@ model.fit(x, x[:, :1], batch_size=128, verbose=0)
 RULE = Rule(
     "costly-layer",
     check,
-    meaning=(
-        "One layer, loss or metric that was written by hand can take longer than the whole rest of the model."
-    ),
+    meaning="One layer, loss or metric can take longer than the whole rest of the model.",
     before=_CELL.format("tf.reduce_sum(x[..., None] * self.kernel, axis=1)"),
     after=_CELL.format("x @ self.kernel"),
     limits=(
-        "It takes 60% of a graph that also has built-in layers, and little of that in matrix products, "
-        "unless those are with one-hot vectors."
+        "It takes 60% of a graph. Your own layer counts beside built-in ones, with little time in matrix "
+        "products other than with one-hot vectors. Any part counts if it learns a kernel of 100 cells, if no "
+        "gradient needs its work, or if its 16-bit ops take far longer on this device than in float32."
     ),
     explains=("small-batches", "no-accelerator"),
     about_the_run=True,

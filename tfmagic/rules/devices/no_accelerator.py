@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.rules.devices.heavy_computing import LARGE_PRODUCTS, heavy_computing
+from tfmagic.rules.engine.headroom import headroom_of
+from tfmagic.rules.engine.parts import dominant_part
 from tfmagic.rules.engine.rule import Rule
 
 
@@ -12,13 +14,15 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     real, devices = evidence.real, evidence.real.devices
     if devices is None or devices.situation != "no-accelerator":
         return
+    room, parts = headroom_of(real), (dominant_part(each).clause for each in real.graphs[:1])
+    told = [f"Here {each}." for each in (room.pace and f"it runs at {room.pace}", *parts) if each]
     if heavy := heavy_computing(real):
         what = f"`{heavy.function}`" if heavy.function else "each step"
         yield RULE.finding(
             "warning",
             heavy.site,
             cause=f"{what} does heavy computing on the CPU, because TensorFlow has no GPU here",
-            message=f"{devices.headline} {heavy.sentence} Work of this kind is usually much faster on a GPU.",
+            message=" ".join([devices.headline, heavy.sentence, *told, room.gpu_bound]),
             advice=devices.next_step,
             function=heavy.function,
         )
@@ -27,7 +31,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             "note",
             None,
             cause="TensorFlow has no GPU here",
-            message=f"{devices.headline} {middling.sentence} A GPU would probably shorten that.",
+            message=f"{devices.headline} {middling.sentence} {room.gpu_bound}",
             advice=devices.next_step,
         )
 
