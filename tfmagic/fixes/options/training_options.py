@@ -19,7 +19,7 @@ _MOST_EPOCHS_APART, _BATCHES_APART = 5, 10
 
 def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
     ways = {
-        "small-batches": _larger_batch,
+        "small-batches": larger_batch,
         "slow-validation": _validating_less,
         "slow-callback": _calling_less,
         "repeated-input-work": _keeping_the_batches,
@@ -31,7 +31,7 @@ def _keeping_the_batches(finding: Finding, recording: Recording, cells: Cells) -
     return cached_loaders(recording, cells, shuffled_too=True)
 
 
-def _larger_batch(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+def larger_batch(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
     for use, call in uses_at(finding, recording, cells, "fit"):
         pipeline, data = pipeline_of(use, recording), syntax.argument(call, 0, "x")
         is_arrays = syntax.argument(call, 1, "y") is not None
@@ -47,6 +47,7 @@ def _larger_batch(finding: Finding, recording: Recording, cells: Cells) -> Itera
             f"Train with batches of {size} in place of {now}",
             changes="Each epoch has fewer updates, so it may take more epochs or a higher learning rate.",
             regroups_steps=True,
+            batch_factor=size / now,
         )
 
 

@@ -1,26 +1,31 @@
 """Times the rewrites that change the training."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 
-from tfmagic import fixes
+from tfmagic import fixes, rules
 from tfmagic.fixes import Candidate
 from tfmagic.model.fix import Option
-from tfmagic.model.wording import counted, duration
+from tfmagic.model.headroom import Setting
+from tfmagic.model.wording import counted, duration, ratio
+from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.fixing.reference import whole_plan
 from tfmagic.run.fixing.search_state import SearchState, why_it_does_not_fit
 from tfmagic.run.fixing.timing import seconds_of
 from tfmagic.run.fixing.trial import Trial
 from tfmagic.run.fixing.write_up import diff_of
 from tfmagic.run.judging.speed import is_faster
 
-_GRACE_BUDGETS = 1
+_GRACE_BUDGETS, _FEWEST_STEPS, _TIMED_SECONDS, _BY_PACE = 1, 4, 0.7, 1.25
+_STEPPING = ("large-keras", "large-function")
 
 
 def options_for(state: SearchState, original: Trial, best: Trial) -> Iterator[Option]:
     """One for a fault takes the place of its fix. One for a cost goes on top of the best cell."""
     faults = [(original, each) for each in original.alarms if not fixes.is_a_cost(each)]
-    costs = filter(fixes.is_a_cost, (*best.alarms, *fixes.costly_places(best.evidence.real)))
+    costs = filter(fixes.is_a_cost, best.alarms)
     for base, finding in (*faults, *((best, each) for each in costs)):
         for candidates in fixes.option_proposals(finding, base.evidence):
             for candidate in state.guarded(candidates, finding):
@@ -28,6 +33,40 @@ def options_for(state: SearchState, original: Trial, best: Trial) -> Iterator[Op
                     return
                 with contextlib.suppress(CannotRehearse, SyntaxError):
                     yield from _timed(state, base, candidate)
+    if all(each.code == "no-accelerator" for each in best.alarms):
+        with contextlib.suppress(CannotRehearse, SyntaxError):
+            yield from _settings(state, best)
+
+
+def _settings(state: SearchState, base: Trial) -> Iterator[Option]:
+    """Those that an expert would try on a healthy job, judged by the pace of its later steps."""
+    real, told = state.real.recording, state.rehearser.settings
+    step, speed = real.run.steady_step_seconds or 0.0, rules.headroom_of(real).examples_per_second or 0.0
+    batch = 0.0 if base.rewrites else speed * step
+    lead = next((each for each in fixes.costly_places(base.evidence.real) if each.code in _STEPPING), None)
+    if lead is None or real.run.steps < _FEWEST_STEPS or step * real.run.steps < _TIMED_SECONDS:
+        return
+
+    def pace(cell: Cell, larger: float = 1.0) -> float:
+        """How many of the original's batches it gets through in a second; 0 if that was not seen."""
+        steps = max(_FEWEST_STEPS, round(_TIMED_SECONDS / step / larger))
+        run = state.rehearser.rehearse(whole_plan(cell, steps=steps)).recording.run
+        return larger / run.steady_step_seconds if run.steady_step_seconds and not run.error else 0.0
+
+    for each in state.guarded(itertools.chain(*fixes.option_proposals(lead, base.evidence)), lead):
+        if state.is_out_of_time(_GRACE_BUDGETS):
+            told.append(Setting(each.title))
+            continue
+        state.announce(f"Timing a setting: {each.title}")
+        # Each races the original anew, as a machine's speed drifts. A gain has to come twice.
+        old, new = pace(base.cell), pace(cell := state.cell_of(each), each.batch_factor)
+        if new > _BY_PACE * old:
+            old, new = max(old, pace(base.cell)), min(new, pace(cell, each.batch_factor))
+        gain = new / old if old else 0.0
+        told.append(Setting(each.title, gain or None, batch * new or None, batch * old or None))
+        if gain > _BY_PACE:
+            said = f"Its later steps get through {ratio(gain)} as many examples a second."
+            yield Option(each.title, each.cell, each.changes, gain, said, diff_of(base.cell.body, each.cell))
 
 
 def _timed(state: SearchState, base: Trial, candidate: Candidate) -> Iterator[Option]:
