@@ -116,7 +116,7 @@ def test_what_is_covered_and_what_a_gpu_can_gain_are_said():
 
     assert room.pace == "30% of what this CPU can do (counting the ops of only 60% of its time)"
     assert (
-        room.gpu_bound == "Graph building aside, ops that a GPU can speed up take 75% of the time, "
+        room.gpu_bound == "Graph building aside, a GPU can speed up 75% of the work, "
         "so its gain is at most 4.0× (a bound)."
     )
     assert dataclasses.replace(room, gpu_share=None).gpu_bound == ""

@@ -48,7 +48,4 @@ class Headroom:
     def gpu_bound(self) -> str:
         share = self.gpu_share or 0.0
         gain = f", so its gain is at most {ratio(1 / (1 - share))} (a bound)" if share < 0.99 else ""
-        return (
-            f"Graph building aside, ops that a GPU can speed up take {share:.0%} of the time{gain}."
-            * bool(share)
-        )
+        return f"Graph building aside, a GPU can speed up {share:.0%} of the work{gain}." * bool(share)

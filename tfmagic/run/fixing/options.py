@@ -33,7 +33,7 @@ def options_for(state: SearchState, original: Trial, best: Trial) -> Iterator[Op
                     return
                 with contextlib.suppress(CannotRehearse, SyntaxError):
                     yield from _timed(state, base, candidate)
-    if all(each.code == "no-accelerator" for each in best.alarms):
+    if all(each.code == "no-accelerator" for each in best.alarms) and not state.rehearser.options.for_a_copy:
         with contextlib.suppress(CannotRehearse, SyntaxError):
             yield from _settings(state, best)
 
