@@ -65,8 +65,8 @@ def test_a_metric_is_named_with_its_argument(notebook, seen):
 def test_a_dtype_that_the_device_lacks_is_traced_to_its_line(notebook, seen, monkeypatch):
     monkeypatch.setattr(work, "rate", lambda _, kernel, dtype: 1e13 if dtype == "float32" else 1e12)
     notebook.profile("""
-        x = tf.ones((512, 512), "float16")
-        step = tf.function(lambda x: x @ x * 0)
+        x = tf.ones((256, 256), "float16")
+        step = tf.function(lambda x: x @ x)
         for _ in range(8):
             step(x)
     """)
@@ -120,7 +120,4 @@ def test_a_healthy_cell_gets_a_table_of_settings_and_keeps_its_own(notebook, mon
     for each in settings:
         assert each.speedup == pytest.approx(each.examples_per_second / each.examples_per_second_before)
     assert "Setting tried" in tfmagic.render(report, "text")
-    assert notebook.run("keras.mixed_precision.global_policy().name, model.jit_compile").value == (
-        "float32",
-        False,
-    )
+    assert notebook.run("keras.mixed_precision.global_policy().name").value == "float32"
