@@ -5,7 +5,7 @@ import sys
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import tfmagic
-from benchmarks import account, accuracy, latency, overhead, rehearsals, scale
+from benchmarks import account, accuracy, headroom, latency, overhead, rehearsals, scale
 
 SECTIONS = {
     "overhead": overhead.main,
@@ -13,6 +13,7 @@ SECTIONS = {
     "scale": scale.main,
     "accuracy": accuracy.main,
     "account": account.main,
+    "headroom": headroom.main,
     "rehearsals": rehearsals.main,
 }
 

@@ -146,7 +146,7 @@ def test_a_healthy_loop_is_faster_as_a_graph(notebook):
     """)
 
     assert alarms(report) == []
-    assert re.match("Nothing to fix|.* paid once; nothing else to fix", report.verdict)
+    assert re.match("Nothing to fix|No known fault|.* paid once", report.verdict)
     assert [trace.reason for trace in function(report, "train").trace_log] == ["first", "variables"]
     assert [(run.mode, run.real) for run in compared_runs(report)] == [("graph", True), ("eager", False)]
     assert report.comparisons[0].agreement.status == "agree"

@@ -18,11 +18,8 @@ def precision_options(cell, used, *, is_built_here=True):
         devices=Devices("Colab", "gpu-in-use", "", used=used),
         models=(ModelMaking(scene.site("model"), 1, 0, 0),) * is_built_here,
     )
-    return [
-        each.cell
-        for group in fixes.option_proposals(scene.finding("large-keras", ".fit"), evidence)
-        for each in group
-    ]
+    groups = fixes.option_proposals(scene.finding("large-keras", ".fit"), evidence)
+    return [each.cell for group in groups for each in group if "mixed" in each.title]
 
 
 def test_mixed_precision_is_tried_on_a_gpu():
@@ -31,8 +28,8 @@ def test_mixed_precision_is_tried_on_a_gpu():
     ]
 
 
-def test_mixed_precision_is_not_tried_where_it_cannot_help():
-    assert precision_options(TRAINING, ("CPU:0",)) == []
+def test_mixed_precision_is_tried_only_in_the_form_and_place_that_can_help():
+    assert precision_options(TRAINING, ("CPU:0",))[0].count("mixed_bfloat16") == 1
     assert precision_options("model.fit(x, y)", ("GPU:0",), is_built_here=False) == []
     assert precision_options(f"keras.mixed_precision.set_global_policy(name)\n{TRAINING}", ("GPU:0",)) == []
 

@@ -94,14 +94,6 @@ def test_a_few_folds_are_no_fault_even_on_a_slow_machine(calls, severity):
     assert [each.severity for each in findings if each.code == "predict-in-loop"] == [severity]
 
 
-def test_a_clean_bill_says_where_the_computing_goes():
-    graphs = (GraphCost("step", None, 10.0, (OpCost("MatMul", 10.0),)),)
-    verdict, _ = judged(Split(execute=10.0), with_layers([7.0, 2.0, 1.0]), graphs=graphs)
-
-    assert verdict.startswith("Nothing to fix: ")
-    assert verdict.endswith("the computing goes mostly into `dense_0` (70%) and `dense_1` (20%).")
-
-
 def test_a_first_call_that_is_mostly_tracing_says_so():
     once = {"steps": 1, "steady_step_seconds": None}
     verdict, _ = judged(Split(trace=3.0, execute=0.05), with_layers([0.05]), run=once)

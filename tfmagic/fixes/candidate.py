@@ -36,6 +36,8 @@ class Candidate:
     """Whether it is the candidate before it with another number, and worth trying even if that one passed."""
     changes: str = ""
     """For an option: what it changes about the training, as a sentence."""
+    batch_factor: float = 1.0
+    """For an option: how many times as many examples each of its steps takes."""
     author: str = ""
     """The language model that wrote it, if one did."""
     file: str | None = None

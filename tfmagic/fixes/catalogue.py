@@ -91,7 +91,7 @@ OPTIONS = {
         ("options.training_options",),
     ),
     "xla-recompile": ("options.padding",),
-    "large-keras": ("options.mixed_precision",),
+    **dict.fromkeys(("large-keras", "large-function"), ("options.settings",)),
 }
 
 

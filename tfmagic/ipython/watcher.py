@@ -8,6 +8,7 @@ from tfmagic.ipython.errors import hide_our_frames
 from tfmagic.model.evidence import Source
 from tfmagic.model.report import Report
 from tfmagic.probe.core.patches import Patches
+from tfmagic.probe.inside.profiler import GraphProfiler
 from tfmagic.run.code.notebook import Notebook
 from tfmagic.run.notebooks.watch import NotebookWatch
 from tfmagic.run.options import Options
@@ -58,7 +59,8 @@ class Watcher:
         if self._watch.real is None and (text := getattr(info, "raw_cell", "")).strip():
             # IPython has not yet put the cell into its history.
             number, self._info = self._notebook.next_number(), info
-            self._watch.begin(Source(text, f"In [{number}]"), number, getattr(info, "cell_id", None))
+            real = self._watch.begin(Source(text, f"In [{number}]"), number, getattr(info, "cell_id", None))
+            real.recorder.instrument(GraphProfiler).finds_limits = False  # Every cell would wait for it.
 
     def _after_cell(self, result: Any = None) -> None:
         if self._watch.real is None or getattr(result, "info", self._info) is not self._info:

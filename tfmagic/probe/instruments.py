@@ -26,6 +26,7 @@ from tfmagic.probe.loops.line_clock import LineClock
 from tfmagic.probe.loops.passes import LoopTracker
 from tfmagic.probe.loops.tapes import TapeHooks
 from tfmagic.probe.loops.timeit_hooks import TimeitHooks
+from tfmagic.probe.memory.footprint import batch_of
 from tfmagic.probe.memory.memory_log import MemoryLog
 from tfmagic.probe.state import ProbeState
 
@@ -49,7 +50,7 @@ def make_instruments(state: ProbeState, use_counters: bool, depth: Depth) -> lis
     functions, placement, loops = FunctionTable(state.locator), PlacementProbe(state), LoopTracker(state)
     traces, eager = TraceHooks(state, functions), EagerOpHooks(state, placement)
     python_calls = PythonCallHooks(state, traces.callback_sites)
-    profiler, memory, streak = GraphProfiler(state), MemoryLog(state), Streak(state.ledger)
+    profiler, memory, streak = GraphProfiler(state, batch_of), MemoryLog(state), Streak(state.ledger)
     inputs = StepInputs()
     counting: list[Instrument] = [
         placement,

@@ -115,9 +115,8 @@ class Session:
                 skipped = f"tfmagic failed to compare the runs ({error!r}). Your own run is not affected."
         self._feed.close()
         notices = rehearser.notices if rehearser else ()
-        report = self._report(
-            skipped=skipped, notices=notices, earlier=gain_as_a_finding(fix, self._evidence)
-        )
+        gain, settings = gain_as_a_finding(fix, self._evidence), rehearser.settings if rehearser else ()
+        report = self._report(skipped=skipped, notices=notices, earlier=gain, settings=settings)
         if other := self._options.replaces:
             why = skipped or "TensorFlow was not imported."
             fix = fix or Fix(

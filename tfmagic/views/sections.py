@@ -12,7 +12,7 @@ from tfmagic.views.charts.compare import cumulative, distribution
 from tfmagic.views.charts.figure import Figure
 from tfmagic.views.charts.memory import memory_curves
 from tfmagic.views.charts.steps import stacked_steps
-from tfmagic.views.content import account, devices, functions, memory, runs
+from tfmagic.views.content import account, devices, functions, headroom, memory, runs
 
 MOST_RUNS = 3
 
@@ -22,7 +22,7 @@ def sections(report: Report) -> dict[str, list[Block]]:
         return {}
     has_steps = any(run.step_log for run in report.runs)
     found = {
-        "Account": account.section(report),
+        "Account": account.section(report) + headroom.chart(report.headroom),
         "Compare": _compare(report),
         "Steps": _steps(report) if has_steps else [],
         "Traces": _traces(functions.traced_run(report)),

@@ -96,6 +96,7 @@ class KerasHooks(Instrument):
                 ledger.parts[DISPATCH] += end - start - sum(ledger.parts) + booked
                 ledger.calls += 1
                 record.seconds += end - start
+                record.requests.append(end - start)
                 if record.calls > 1:
                     record.overhead_seconds += end - start - ledger.model_seconds + inside
             if steps is not None:

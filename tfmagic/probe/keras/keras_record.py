@@ -1,5 +1,6 @@
 """The growing record of one line that calls a Keras model's fit, evaluate or predict."""
 
+import collections
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ class KerasRecord:
     def __init__(self, name: str, method: str, site: Site | None) -> None:
         self.name, self.method, self.site = name, method, site
         self.is_inference = method.startswith("predict")
+        self.requests = collections.deque[float](maxlen=1000 * self.is_inference)
         self.calls = self.models = self.batches = 0
         self.seconds = self.overhead_seconds = self.first_seen = self.last_seen = 0.0
         self.nested = self.run_eagerly = self.jit_auto = self.feeds_from_python = self.has_loader = False
@@ -102,6 +104,7 @@ class KerasRecord:
             step_seconds=sum(recurring_seconds(each.batches) for each in phases),
             setup_seconds=sum(recurring_seconds(each.setting_up) for each in phases),
             epoch_seconds=sum(recurring_seconds(each.later_epochs) for each in phases),
+            request_seconds=tuple(self.requests.copy()),
         )
 
 

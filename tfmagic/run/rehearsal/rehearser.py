@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tfmagic.model.headroom import Setting
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import preparing_seconds
 from tfmagic.model.wording import shorten
@@ -72,6 +73,7 @@ class Rehearser:
         self._keeper, self._transcript, self._allowed_seconds = Keeper(), Transcript(), 0.0
         self.notices: list[str] = []
         self.search_seconds = math.inf
+        self.settings: list[Setting] = []
         self.starts_cold = False
         """Whether rehearsals go without the graphs that earlier runs have built."""
         self.on_rehearsal: Callable[[Callable[[], Recording]], None] = lambda _: None
