@@ -1,5 +1,6 @@
 """Turns the evidence into a report."""
 
+import dataclasses
 import functools
 import platform
 from collections.abc import Iterable, Iterator

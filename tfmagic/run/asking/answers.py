@@ -27,6 +27,8 @@ _WAYS_OUT = frozenset(
     importlib builtins inspect runpy pickle marshal shelve joblib dill sqlite3 signal pty code IPython google
     openai gfile distribute lite saved_model datasets sysconfig f2py testing lib""".split()
 )
+# These share a name with one of those. Their functions that write are known by themselves.
+_ONLY_COMPUTE = {("tensorflow", "io"), ("tensorflow", "signal"), ("scipy", "signal")}
 _RUNS_TEXT = frozenset(
     """eval exec compile __import__ __builtins__ getattr setattr delattr globals locals vars input breakpoint
     get_ipython open query attrgetter methodcaller load_library load_op_library system popen""".split()
@@ -115,7 +117,8 @@ def _ways_out(tree: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
         if words[:2] == ["os", "path"] and len(words) == 3 and call:
             continue
         is_built_in = (not attributes and name in _RUNS_TEXT) or name == "__builtins__"
-        is_library_way = (imported and _WAYS_OUT.intersection(words)) or {"os", "sys"}.intersection(
+        inner = words[2:] if tuple(words[:2]) in _ONLY_COMPUTE or words[2:3] == ["stride_tricks"] else words
+        is_library_way = (imported and _WAYS_OUT.intersection(inner)) or {"os", "sys"}.intersection(
             attributes
         )
         is_file_cache = (
