@@ -203,7 +203,7 @@ def test_validation_goes_through_its_data_once():
 
 def test_a_larger_training_batch_is_only_ever_an_option():
     given = ("small-batches", "model.fit(x, y, batch_size=2)", "model.fit")
-    (option,) = keras_candidates(*given, propose=fixes.options, batch_size=2)
+    (option,) = keras_candidates(*given, propose=fixes.option_proposals, batch_size=2)
     assert option.cell == "model.fit(x, y, batch_size=64)\n"
     assert "fewer updates" in option.changes
     fixed = keras_candidates(*given, batch_size=2, batches=900, epochs=1)
@@ -212,14 +212,14 @@ def test_a_larger_training_batch_is_only_ever_an_option():
 
 def test_validating_less_often_still_validates_the_last_epoch():
     given = ("slow-validation", "model.fit(x, y, epochs=12)", "model.fit")
-    (option,) = keras_candidates(*given, propose=fixes.options, validation={"batches": 9}, epochs=12)
+    (option,) = keras_candidates(*given, propose=fixes.option_proposals, validation={"batches": 9}, epochs=12)
     assert "validation_freq=4" in option.cell
 
 
 def test_a_slow_callback_can_skip_epochs():
     scene = Scene("class Chart(Callback):\n    def on_epoch_end(self, epoch, logs):\n        draw()")
     evidence = scene.evidence(callbacks=(CallbackCost("Chart", 1.0, scene.site("def on"), "on_epoch_end"),))
-    ((option,),) = fixes.options(scene.finding("slow-callback", "draw"), evidence)
+    ((option,),) = fixes.option_proposals(scene.finding("slow-callback", "draw"), evidence)
     assert "        if epoch % 5:\n            return\n        draw()" in option.cell
 
 

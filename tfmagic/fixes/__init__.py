@@ -4,7 +4,7 @@ A rewrite only proposes. Whether its cell is right and faster is for a rehearsal
 """
 
 from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.catalogue import has_rewrite, is_a_cost, options, proposals, with_step_extracted
+from tfmagic.fixes.catalogue import has_rewrite, is_a_cost, option_proposals, proposals, with_step_extracted
 from tfmagic.fixes.claim import Assumption
 from tfmagic.fixes.costly_places import costly_places
 
@@ -14,7 +14,7 @@ __all__ = [
     "costly_places",
     "has_rewrite",
     "is_a_cost",
-    "options",
+    "option_proposals",
     "proposals",
     "with_step_extracted",
 ]

@@ -109,7 +109,7 @@ def proposals(finding: Finding, evidence: Evidence) -> Iterator[Iterator[Candida
     return _candidates(REWRITES[finding.code] if is_wanted else (), finding, evidence)
 
 
-def options(finding: Finding, evidence: Evidence) -> Iterator[Iterator[Candidate]]:
+def option_proposals(finding: Finding, evidence: Evidence) -> Iterator[Iterator[Candidate]]:
     """The same for the rewrites that change the training."""
     return _candidates(OPTIONS.get(finding.code, ()), finding, evidence)
 
