@@ -1,14 +1,19 @@
 """Builds by hand the evidence that the probe would give, so that rewrites are tested without TensorFlow."""
 
+import contextlib
 import textwrap
 
 from tfmagic import fixes
+from tfmagic.fixes.values import WATCH, Inquiry
+from tfmagic.model.costs import LineCost
 from tfmagic.model.evidence import Evidence, Source
 from tfmagic.model.finding import Finding
 from tfmagic.model.functions import FunctionStats
 from tfmagic.model.recording import ArgumentType, FunctionFacts, KerasUse, Recording, Retracing
 from tfmagic.model.runs import Run, Split
 from tfmagic.model.site import Site
+from tfmagic.run.code.stopping import StopRun
+from tfmagic.run.fixing.value_watch import Watch
 from tfmagic.syntax.ipython_lines import mask
 
 IMPORTS = "import keras\nimport numpy as np\nimport tensorflow as tf"
@@ -58,6 +63,36 @@ class Scene:
         cells = [candidate.cell for group in groups for candidate in group]
         assert all(map(mask, cells))
         return cells
+
+
+class RunningScene(Scene):
+    """Its cells are really run, so that the rewrites see their values."""
+
+    def __init__(self, *cells, imports="import math\nimport numpy as np\nimport pandas as pd"):
+        super().__init__(*cells, imports=imports)
+        self.inquiry = Inquiry(self._watch)
+
+    def run(self, cell=None, **names):
+        """The names after the earlier cells, and after this one or the last."""
+        for source in self.sources[:-1]:
+            exec(source.text, names)
+        with contextlib.suppress(StopRun):
+            exec(cell or self.sources[-1].text, names)
+        return names
+
+    def candidates(self, needle, starting=""):
+        """For the costly line that holds `needle`. The cell's last line counts as its caller."""
+        site, lines = self.site(needle), self.sources[-1].text.rstrip().split("\n")
+        cost = LineCost(site, 1.0, callers=(self.site(lines[-1]),))
+        groups = fixes.proposals(
+            self.finding("slow-line", needle), self.evidence(lines=(cost,)), self.inquiry
+        )
+        return (found for group in groups for found in group if found.title.startswith(starting))
+
+    def _watch(self, cell, expressions, times):
+        watch = Watch(expressions, times)
+        self.run(cell, **{WATCH: watch})
+        return watch.seen
 
 
 def tensor(path, shape=(4,), dtype="float32", kind="tensor"):

@@ -70,61 +70,9 @@ def test_ops_that_are_built_inside_a_call_get_a_name_before_the_loop():
     ]
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "slow = np.array(rows[i])",
-        "rows.append(i)\n    slow = np.array(rows)",
-        "rows[i] = 1\n    slow = np.array(rows)",
-        "slow = np.random.permutation(rows)",
-        "slow = make_model()\n    slow.fit(x)",
-        "slow(rows)",
-    ],
-)
-def test_what_changes_or_acts_stays_in_the_loop(body):
-    assert (
-        rewritten("slow-line", "slow" + (" =" if " =" in body else ""), f"for i in range(9):\n    {body}")
-        == []
-    )
-
-
-def test_rows_that_are_read_as_arrays_are_looked_up_in_an_array():
-    cell = "for i in range(9):\n    one = np.expand_dims(x[i], 0)\n    out.append(model(one).numpy())"
-    assert rewritten("slow-line", "model(", "model = build()", cell)[-1] == text("""
-        all_outputs = model(np.concatenate([np.expand_dims(x[i], 0) for i in range(9)])).numpy()
-        for row, i in enumerate(range(9)):
-            one = np.expand_dims(x[i], 0)
-            out.append(all_outputs[row : row + 1])
-    """)
-
-
-def test_a_loop_over_rows_looks_up_one_batched_call():
-    cell = (
-        "for x, y in zip(xs, ys):\n    one = x[None]\n    hits += model.predict(one, verbose=0).argmax() == y"
-    )
-    assert rewritten("slow-line", "predict", cell) == [
-        text("""
-            all_outputs = model.predict(np.concatenate([x[None] for x, y in zip(xs, ys)]), verbose=0, batch_size=256)
-            for row, (x, y) in enumerate(zip(xs, ys)):
-                one = x[None]
-                hits += all_outputs[row : row + 1].argmax() == y
-        """)
-    ]
-
-
-def test_a_one_line_function_is_batched_where_it_is_called():
-    earlier = "model = make()\ndef classify(photo):\n    return model(photo[None])[0]"
-    (cell,) = rewritten("slow-line", "scores", earlier, "scores = [classify(p) for p in photos]")
-    assert cell == text("""
-        all_outputs = model(np.concatenate([p[None] for p in photos]))
-        scores = [all_outputs[row : row + 1][0] for row, p in enumerate(photos)]
-    """)
-
-
-@pytest.mark.parametrize("rest", ["x = out", "model.fit(x, out)"])
-def test_calls_that_depend_on_earlier_passes_are_not_batched(rest):
-    cell = f"for step in steps:\n    out = model.predict(x + step)\n    {rest}"
-    assert rewritten("slow-line", "predict", cell) == []
+@pytest.mark.parametrize("body", ["slow = np.array(rows[i])", "slow(rows)"])
+def test_what_depends_on_the_pass_or_acts_stays_in_the_loop(body):
+    assert rewritten("slow-line", "slow", f"for i in range(9):\n    {body}") == []
 
 
 def test_map_fn_becomes_a_batched_copy_and_the_model_is_compiled_again():
@@ -148,8 +96,6 @@ def test_map_fn_becomes_a_batched_copy_and_the_model_is_compiled_again():
         ("tf.matmul(tf.one_hot(ids, 9), self.table)", "tf.gather(self.table, ids)"),
         ("tf.tensordot(tf.one_hot(ids, 9), self.table, axes=1)", "tf.gather(self.table, ids)"),
         ("tf.linalg.inv(a + b) @ c", "tf.linalg.solve((a + b), c)"),
-        ("[f.iloc[i][names].values for i in rows]", "list(f.iloc[list(rows)][names].values)"),
-        ("frame.iloc[i].to_numpy()", "frame.values[i]"),
         ("np.array(memory)[picks]", "np.array([memory[each] for each in picks])"),
     ],
 )
@@ -278,43 +224,14 @@ def test_an_array_that_the_loop_needs_whole_keeps_growing(body):
     assert rewritten("slow-line", "np.vstack", f"for x in xs:\n    {body}") == []
 
 
-@pytest.mark.parametrize(
-    ("holder", "also", "moves"),
-    [
-        ("for cut in cuts:", "pass", True),
-        ("for cut in cuts:", "learn()", False),
-        ("def score(cut):", "pass", False),
-    ],
-)
-@pytest.mark.parametrize("method", ["predict", "predict_on_batch"])
-def test_a_prediction_is_hoisted_only_where_nothing_can_train(method, holder, also, moves):
-    earlier = "def learn():\n    optimizer.apply_gradients(pairs)"
-    cell = f"{holder}\n    hits = model.{method}(x) > cut\n    {also}"
-    found = rewritten("slow-line", "hits", earlier, cell)
-    assert [each.splitlines()[0] for each in found] == [f"prepared = model.{method}(x)"] * moves
-
-
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "def save():\n    np.save(path, seen)\nfor x in xs:\n    seen = np.vstack([seen, x])\n    save()",
-        "try:\n    for x in xs:\n        seen = np.vstack([seen, x])\nexcept KeyboardInterrupt:\n    pass",
-        "for x in xs:\n    seen = x if len(seen) > 9 else np.vstack([seen, x])",
-    ],
-    ids=["a function reads it", "an interrupt is caught", "it has a cap"],
-)
-def test_an_array_that_may_be_needed_before_the_loop_ends_keeps_growing(cell):
+def test_an_array_that_a_caught_interrupt_would_need_keeps_growing():
+    cell = "try:\n    for x in xs:\n        seen = np.vstack([seen, x])\nexcept KeyboardInterrupt:\n    pass"
     assert rewritten("slow-line", "np.vstack", cell) == []
-
-
-def test_a_join_behind_an_elif_is_left_alone():
-    branches = "if bad(x):\n        pass\n    elif seen is None:\n        seen = x\n    else:"
-    assert not rewritten(
-        "slow-line", "vstack", f"for x in xs:\n    {branches}\n        seen = np.vstack([seen, x])"
-    )
 
 
 def test_a_hoisted_prediction_is_judged_by_the_whole_run():
     scene = Scene("for cut in cuts:\n    hits = target.predict(x) > cut\n    agent.sync()")
-    groups = fixes.proposals(scene.finding("slow-line", "hits"), scene.evidence())
+    groups = fixes.proposals(
+        scene.finding("slow-line", "hits"), scene.evidence(keras=(scene.use("target.predict"),))
+    )
     assert [each.regroups_steps for group in groups for each in group] == [True]

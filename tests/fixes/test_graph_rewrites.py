@@ -9,7 +9,8 @@ from tfmagic.model.recording import Constant, EagerFacts, Unrolling
 def with_tf_range(cell, *headers):
     scene = Scene(cell)
     facts = scene.facts("f", unrolling=Unrolling(400, tuple(map(scene.site, headers)), None))
-    return scene.rewrites(scene.finding("unrolled-loop", headers[0], "f"), facts)
+    cells = scene.rewrites(scene.finding("unrolled-loop", headers[0], "f"), facts)
+    return [cell for cell in cells if headers[0] in cell]
 
 
 def test_all_loops_are_tried_and_then_each_alone():
@@ -69,22 +70,25 @@ def test_unroll_is_removed_where_the_cell_builds_the_model():
 
 
 @pytest.mark.parametrize(
-    ("earlier", "adjustment"),
+    ("earlier", "layer"),
     [
-        ("rnn = GRU(8, unroll=True)\nmodel = Model(rnn)", "rnn.unroll = False"),
-        ("model = Sequential([GRU(8, unroll=True)])", "for layer in model.layers:"),
-        ("model = Sequential([Bidirectional(GRU(8, unroll=True))])", "layer.backward_layer.unroll = False"),
+        ("rnn = GRU(8, unroll=True)\nmodel = keras.Sequential([rnn])", "rnn"),
+        ("model = keras.Sequential([Bidirectional(GRU(8, unroll=True))])", "model.layers[0].backward_layer"),
         (
-            "class Net:\n    def __init__(self):\n        self.rnn = GRU(8, unroll=True)\nmodel = Net()",
-            "model.rnn.unroll = False",
+            "class Net(keras.Model):\n    def __init__(self):\n        super().__init__()\n"
+            "        self.rnn = GRU(8, unroll=True)\nmodel = Net()",
+            "model.rnn",
         ),
     ],
 )
-def test_a_layer_from_an_earlier_cell_is_adjusted_and_not_rebuilt(earlier, adjustment):
+def test_a_layer_from_an_earlier_cell_is_adjusted_and_not_rebuilt(tensorflow, earlier, layer):
     first = without_unroll(earlier, "model.fit(x)")[0]
-    assert adjustment in first
-    assert "GRU" not in first
-    assert first.endswith("model.make_train_function(force=True)\n\nmodel.fit(x)\n")
+    settings, renewal, rest = first.partition("model.make_train_function(force=True)\n")
+    names = {}
+    exec(f"import keras\nfrom keras.layers import GRU, Bidirectional\n{earlier}\n{settings}", names)
+
+    assert eval(f"{layer}.unroll", names) is False
+    assert ("GRU" in first, bool(renewal), rest) == (False, True, "\nmodel.fit(x)\n")
 
 
 def test_a_large_array_is_made_a_tensor_after_it_is_made():

@@ -6,7 +6,11 @@ from multiprocessing.heap import Heap
 import pytest
 
 from tests.fixes.scenes import RUN
+from tfmagic.fixes import Candidate
+from tfmagic.fixes.claim import KEPT_ELEMENTS
+from tfmagic.model.finding import Finding
 from tfmagic.model.runs import Split, Step
+from tfmagic.run import session
 from tfmagic.run.fixing.write_up import _projected
 
 pytestmark = pytest.mark.one_stack
@@ -96,8 +100,27 @@ def test_a_function_that_reshapes_and_reduces_gets_a_copy_for_batches(notebook):
     assert (fix.status, "tf.reshape(row, [-1, 4])" in fix.cell) == ("verified", True), fix
 
 
-def test_a_projection_counts_what_follows_the_last_rehearsed_step():
+def test_a_projection_counts_what_follows_the_last_rehearsed_step_once():
     log = tuple(Step(number, float(number), 1.0, Split(), 0, 0, "") for number in range(1, 11))
     run = dataclasses.replace(RUN, seconds=15.0, steps=10, step_log=log)
 
-    assert _projected(run, 20) == 35.0
+    assert _projected(run, 20) == 25.0
+
+
+def test_a_cache_after_tensorflows_draws_inside_python_is_caught_in_the_first_epoch(notebook, monkeypatch):
+    notebook.run("""
+        total = tf.Variable(0.0)
+        step = tf.function(lambda row: total.assign_add(row))
+
+        def shake(row):
+            return tf.py_function(lambda row: row + tf.random.normal(()), [row], tf.float32)
+    """)
+    cell = "data = tf.data.Dataset.range(16, output_type=tf.float32).map(shake){}\nfor _ in range(9):\n    for row in data:\n        step(row)"
+    cached = Candidate("Cache", cell.format(".cache()"), KEPT_ELEMENTS, kept_bytes=1.0, needs_proof=True)
+    search, lead = session.find_fix, Finding("slow-line", "warning", "", "")
+    monkeypatch.setattr(session, "find_fix", lambda *given: search(*given[:3], [lead], *given[4:]))
+    monkeypatch.setattr("tfmagic.fixes.proposals", lambda finding, *_: [[cached]] * (finding is lead))
+
+    fix = notebook.magic("tffix --budget 120 --steps 3", cell.format("")).fix
+
+    assert (fix.status, "random numbers" in fix.summary) == ("rejected", True), fix.summary

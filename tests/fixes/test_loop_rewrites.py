@@ -4,6 +4,7 @@ import pytest
 
 from tests.fixes.scenes import Scene, text
 from tfmagic import fixes
+from tfmagic.model.costs import Pipeline
 from tfmagic.model.recording import InputFacts, TimedSite
 
 
@@ -114,7 +115,7 @@ def test_a_model_that_depends_on_the_pass_stays():
 @pytest.mark.parametrize(("method", "warns"), [("fit", True), ("predict", False)])
 def test_moving_a_model_that_the_loop_trains_comes_with_a_caveat(method, warns):
     scene, name = Scene(f"for x in folds:\n    m = build()\n    m.{method}(x)"), f"m.{method}"
-    evidence = scene.evidence(scene.facts(name, name, "keras"))
+    evidence = scene.evidence(scene.facts(name, name, "keras"), keras=(scene.use(name),))
     groups = fixes.proposals(scene.finding("function-recreated", name, name), evidence)
     (only,) = (candidate for group in groups for candidate in group)
     assert ("carries over" in only.caveat) == warns
@@ -176,4 +177,8 @@ def test_a_slow_map_is_then_made_parallel():
 
 def test_what_is_no_dataset_is_not_prefetched():
     assert not prefetched("for x in batches():\n    f(x)", at="for x", source="python")
-    assert not prefetched("class Loader(PyDataset): ...\nloader = Loader()", "model.fit(loader)", at="fit")
+    scene = Scene("model.fit(loader)")
+    wrapped = Pipeline((), scene.site("fit"), 1.0, 1, is_keras=True)
+    assert not scene.rewrites(
+        scene.finding("input-bound", "fit"), pipelines=(wrapped,), step_site=wrapped.site
+    )

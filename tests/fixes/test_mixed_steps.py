@@ -95,4 +95,6 @@ def test_a_step_in_its_loop_leaves_its_logging_there():
 
 
 def test_a_name_that_is_returned_beside_the_value_is_not_lost():
-    assert split("def step(x):\n    odds = model(x)\n    return tf.argmax(odds).numpy(), odds") == []
+    (cell,) = split("def step(x):\n    odds = model(x)\n    return tf.argmax(odds).numpy(), odds")
+    assert "    return odds, tf.argmax(odds)\n" in cell
+    assert cell.endswith("    odds, value = step_graph(x)\n    return value.numpy(), odds\n")

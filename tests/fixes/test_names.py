@@ -2,7 +2,7 @@
 
 import pytest
 
-from tfmagic.model.names import names_in
+from tfmagic.syntax.names import names_in
 
 
 @pytest.mark.parametrize(

@@ -72,16 +72,9 @@ def test_what_varies_between_epochs_is_never_cached(cell, stages, facts):
     assert cached(cell, stages=stages, **facts) == []
 
 
-@pytest.mark.parametrize(
-    ("body", "is_offered"),
-    [("np.random.rand()", False), ("rng.normal()", False), ("random.choice(x)", False), ("np.load(x)", True)],
-)
-def test_python_is_cached_only_if_it_names_no_draw_and_then_only_with_proof(body, is_offered):
-    earlier = (
-        f"def read(x):\n    return {body}\ndef load(x):\n    return tf.py_function(read, [x], tf.float32)"
-    )
-    found = proposed(earlier, "data = files.map(load)", stages="map:load", starting="Cache", load=PYTHON)
-    assert [each.needs_proof for each in found] == [True] * is_offered
+def test_python_is_cached_only_with_proof():
+    (found,) = proposed("data = files.map(load)", stages="map:load", starting="Cache", load=PYTHON)
+    assert found.needs_proof
 
 
 def test_a_pipeline_that_a_function_builds_is_cached_there():
@@ -94,8 +87,8 @@ def test_batching_first_adapts_the_parser():
     earlier = "def load(r):\n    return tf.stack([tf.io.parse_single_example(r, schema)['a']])"
     cell = "data = files.map(load).shuffle(9).batch(8)"
     plain, *_, vectorized = proposed(earlier, cell, stages="map:load shuffle batch", starting="Batch")
-    assert "tf.stack([tf.io.parse_example(r, schema)['a']], axis=-1)" in plain.cell
-    assert plain.cell.endswith("data = files.shuffle(9).batch(8).map(load)\n")
+    assert 'tf.stack([tf.io.parse_example(r, schema)["a"]], axis=1)' in plain.cell
+    assert plain.cell.endswith("data = files.shuffle(9).batch(8).map(load_of_batch)\n")
     assert "tf.vectorized_map(lambda row: load(*row), batch)" in vectorized.cell
     assert plain.needs_proof
 

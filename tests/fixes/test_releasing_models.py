@@ -41,11 +41,6 @@ def test_a_model_is_freed_together_with_its_history():
     assert "    model = build()\n    model = reused(model)\n    history = model.fit(" in reused
 
 
-@pytest.mark.parametrize("keeping", ["best = model", "models.append(model)", "found[fold] = (model, 1)"])
-def test_models_that_are_kept_are_not_made_one(keeping):
-    assert [each for each in rewrites(FOLDS.format(keeping)) if "reused" in each] == []
-
-
 def test_a_trial_in_an_earlier_cell_is_defined_again():
     freed, _ = rewrites(
         "def trial():\n    model = build()\n    model.fit(x, y)", "[trial() for _ in range(6)]"

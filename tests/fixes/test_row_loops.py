@@ -20,6 +20,12 @@ LOOPS = {
     "two loops and a sum": "out = 0.0\nfor i in range(4):\n    for j in range(2):\n        miss = x[i, j] - y[i, j]\n        out += tf.maximum(0.8 * miss, -0.2 * miss)\nreturn out",
     "columns": "return tf.stack([tf.nn.softmax(x[:, c]) for c in range(3)], axis=-1)",
     "a scatter": "at, out = tf.cast(x[:, 0], tf.int32) % 2, tf.zeros(2)\nfor i in range(4):\n    out = tf.tensor_scatter_nd_add(out, [[at[i]]], [y[i, 0]])\nreturn out",
+    "the later rows": "return tf.stack([x[i] - x[i - 1] for i in range(1, 4)])",
+    "windows": "return tf.stack([x[i : i + 2, 0] for i in range(3)])",
+    "two lists": "low, high = [], []\nfor row in x:\n    low.append(tf.reduce_min(row))\n    high.append(tf.reduce_max(row))\nreturn tf.stack(low) * tf.stack(high)",
+    "a sum of its own": "out = []\nfor i in range(4):\n    own = 0.0\n    for j in range(3):\n        own += x[i, j]\n    out.append(own)\nreturn tf.stack(out)",
+    "under an if": "out, on = [], True\nfor row in x:\n    if on:\n        out.append(row * 2)\nreturn tf.stack(out)",
+    "a helper": "def size(row):\n    return tf.norm(row)\nreturn tf.stack([size(row) for row in x])",
     "parts of a row": "return tf.stack([x[i, 0] * x[i, 1:] for i in range(len(x))])",
 }
 
@@ -65,15 +71,9 @@ def test_vectorized_map_is_the_last_resort(tensorflow, name):
 @pytest.mark.parametrize(
     "body",
     [
-        "for i in range(4):\n    out.append(x[i] * i)",
-        "for i in range(1, 4):\n    out.append(x[i])",
-        "for i in range(4):\n    out.append(x[i] + tf.random.normal([3]))",
         "for i in range(4):\n    out += x[i] * out",
         "for i in range(4):\n    print(x[i])\n    out.append(x[i])",
         "for row in x:\n    state = state + row\n    out.append(state)",
-        "return [row * 2 for row in x]",
-        "for row in x:\n    log.append(row)",
-        "for i in range(4):\n    y[i] = x[i]\n    out.append(x[i])",
         "for i in range(4):\n    out = out.write(3 - i, x[i])",
     ],
 )

@@ -11,7 +11,7 @@ class Candidate:
     """What it does, in the imperative. Text between backticks is code."""
     cell: str
     claim: Claim = field(default_factory=Claim)
-    """By default the `CLAIM` of the module that made it."""
+    """The `CLAIM` of the module that made it, if that has one."""
     caveat: str = ""
     """What the user should know about it that a rehearsal does not show, as a sentence."""
     draws_anew: bool = False

@@ -2,14 +2,17 @@
 
 import dataclasses
 import importlib
+import itertools
 from collections.abc import Iterator, Sequence
 
 from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.claim import Claim
+from tfmagic.fixes.values import Inquiry
 from tfmagic.model.evidence import Evidence, Source
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
 
+Proposals = Iterator[Iterator[Candidate]]
+"""For each rewrite, its candidates: the likeliest first, and then those to fall back on."""
 _STAGES = (
     "input.drop_first",
     "input.tensor_slices",
@@ -20,22 +23,16 @@ _STAGES = (
 _OVERLAPPING = ("input.loader_workers", "input.prefetch")
 _PIPELINE = (*_STAGES, *_OVERLAPPING)
 _LESS_PYTHON = (
-    "python.hoist_invariant",
-    "python.keep_on_self",
+    "python.frame_arrays",
+    "python.hoist",
     "python.lookup_table",
+    "python.remember",
     "compute.cheaper_idiom",
 )
-_LINE = (
-    "python.join_once",
-    "python.hoist_invariant",
-    "python.keep_on_self",
-    "keras.batched_call",
-    "compute.whole_batch",
-    "compute.vectorize_loop",
-    "python.lookup_table",
-    "compute.cheaper_idiom",
-)
-_GRAPH = ("compute.whole_batch", "compute.vectorize_loop", "compute.cheaper_idiom", "compute.xla_on")
+_LINE = ("python.join_once", "compute.whole_batch", *_LESS_PYTHON, "keras.batched_call")
+_OPS = ("compute.whole_batch", "compute.cheaper_idiom")
+# These need their fault inside a loop, and get a second look with the loop's helpers written out.
+_OF_LOOPS = ("python.join_once", "compute.whole_batch", "keras.batched_call")
 # The modules of the fixes package, the preferred one first. Each has a function `candidates`,
 # and may have a `CLAIM`.
 REWRITES: dict[str, tuple[str, ...]] = {
@@ -43,17 +40,15 @@ REWRITES: dict[str, tuple[str, ...]] = {
     "varying-shape": ("tracing.input_signature", "tracing.reduce_retracing"),
     "varying-dtype": ("tracing.cast_argument",),
     "varying-structure": ("tracing.stack_argument",),
-    "function-recreated": ("tracing.hoist_function", "tracing.hoist_statement", "compute.add_tf_function"),
+    "function-recreated": ("tracing.hoist_function", "python.hoist", "compute.add_tf_function"),
     "xla-recompile": ("tracing.xla_off",),
-    "unrolled-loop": ("compute.vectorize_loop", "tracing.tf_range", "tracing.unroll_off"),
+    "unrolled-loop": ("compute.whole_batch", "tracing.tf_range", "tracing.unroll_off"),
     "large-constant": ("tracing.tensor_constant",),
     "running-eagerly": (
         "compute.eager_switch_off",
         "compute.whole_batch",
-        "compute.vectorize_loop",
         "compute.extract_step",
         "compute.add_tf_function",
-        "compute.graph_part",
         "compute.model_as_graph",
         "keras.batched_call",
     ),
@@ -66,22 +61,28 @@ REWRITES: dict[str, tuple[str, ...]] = {
 # These findings are about a cost that a rewrite may lower without ending it, and their rewrites add up.
 COSTS = {
     "input-bound": (*_STAGES, *_LESS_PYTHON, *_OVERLAPPING),
-    "repeated-input-work": ("python.hoist_invariant", *_PIPELINE),
+    "repeated-input-work": ("python.hoist", *_PIPELINE),
     "per-element-work": ("input.batch_first", "input.cache_stage", "input.prefetch", "compute.cheaper_idiom"),
     "slow-callback": ("keras.on_batch", "keras.larger_batches", *_LINE),
     "slow-validation": ("keras.one_validation_pass", "keras.larger_batches"),
     "small-batches": ("keras.larger_batches", "keras.steps_per_execution"),
-    "loop-over-batch": ("compute.whole_batch", "compute.vectorize_loop", "compute.cheaper_idiom"),
-    "costly-layer": ("compute.vectorize_loop", "compute.cheaper_idiom"),
+    "loop-over-batch": _OPS,
+    "costly-layer": _OPS,
     "frozen-base": ("keras.features_once",),
-    "model-remade": ("python.hoist_invariant", "python.keep_on_self", "tracing.hoist_statement"),
-    "growing-graph": ("python.hoist_invariant",),
+    "model-remade": ("python.hoist",),
+    "growing-graph": ("python.hoist",),
     "slow-line": _LINE,
     "python-bound": ("keras.on_batch", "keras.larger_batches", *_LINE),
     # What `costly_places` finds.
     "large-input": _PIPELINE,
-    "large-keras": ("keras.on_batch", "keras.larger_batches", "keras.steps_per_execution", *_GRAPH),
-    "large-function": _GRAPH,
+    "large-keras": (
+        "keras.on_batch",
+        "keras.larger_batches",
+        "keras.steps_per_execution",
+        *_OPS,
+        "compute.xla_on",
+    ),
+    "large-function": (*_OPS, "compute.xla_on"),
     "large-line": _LINE,
 }
 REWRITES |= COSTS
@@ -103,47 +104,45 @@ def is_a_cost(finding: Finding) -> bool:
     return finding.code in COSTS
 
 
-def proposals(finding: Finding, evidence: Evidence) -> Iterator[Iterator[Candidate]]:
-    """For each rewrite, its candidates: the likeliest first, and then those to fall back on."""
+def proposals(finding: Finding, evidence: Evidence, inquiry: Inquiry | None = None) -> Proposals:
+    """Without an inquiry no values are seen, so the rewrites guess more."""
     is_wanted = has_rewrite(finding) or finding.code.startswith("large-")
-    return _candidates(REWRITES[finding.code] if is_wanted else (), finding, evidence)
+    return _candidates(REWRITES[finding.code] if is_wanted else (), finding, evidence, inquiry or Inquiry())
 
 
-def option_proposals(finding: Finding, evidence: Evidence) -> Iterator[Iterator[Candidate]]:
-    """The same for the rewrites that change the training."""
-    return _candidates(OPTIONS.get(finding.code, ()), finding, evidence)
+def option_proposals(finding: Finding, evidence: Evidence) -> Proposals:
+    """For the rewrites that change the training."""
+    return _candidates(OPTIONS.get(finding.code, ()), finding, evidence, Inquiry())
 
 
-def _candidates(names: Sequence[str], finding: Finding, evidence: Evidence) -> Iterator[Iterator[Candidate]]:
+def _candidates(names: Sequence[str], finding: Finding, evidence: Evidence, inquiry: Inquiry) -> Proposals:
     if not names or not evidence.sources:
         return
-    from tfmagic.fixes.editing.cells import Cells
+    from tfmagic.fixes.editing import Cells, Lead
+    from tfmagic.fixes.editing.inlining import with_helpers_inlined
 
-    cells = Cells(evidence.sources)
-    if not cells.current.is_python:
-        return
-    seen = {cells.current.source.text.strip()}
+    lead = Lead(finding, evidence.real, Cells(evidence.sources), inquiry)
+    seen = {evidence.sources[-1].text.strip()}
 
-    def fresh(candidates: Iterator[Candidate], claim: Claim) -> Iterator[Candidate]:
-        for candidate in candidates:
+    def fresh(name: str, lead: Lead) -> Iterator[Candidate]:
+        rewrite, known = importlib.import_module(f"tfmagic.fixes.{name}"), len(seen)
+        for candidate in rewrite.candidates(lead):
             if candidate.cell.strip() not in seen:
                 seen.add(candidate.cell.strip())
-                yield dataclasses.replace(candidate, claim=claim) if candidate.claim == Claim() else candidate
+                yield dataclasses.replace(candidate, claim=getattr(rewrite, "CLAIM", candidate.claim))
+        if name in _OF_LOOPS and len(seen) == known and not lead.inlined:
+            yield from fresh(name, inlined) if (inlined := with_helpers_inlined(lead)) else ()
 
-    for name in names:
-        rewrite = importlib.import_module(f"tfmagic.fixes.{name}")
-        yield fresh(rewrite.candidates(finding, evidence.real, cells), getattr(rewrite, "CLAIM", Claim()))
+    yield from (fresh(name, lead) for name in names if lead.cells.current.is_python)
 
 
 def with_step_extracted(recording: Recording, sources: Sequence[Source]) -> str | None:
     """The cell with a step that stands directly in its loop as a tf.function, if it can be made one."""
     if recording.inline_step is None and (recording.eager.hot_model is None or recording.eager.hot_functions):
         return None
-    from tfmagic.fixes.compute.extract_step import extracted
-    from tfmagic.fixes.compute.model_as_graph import wrapped
-    from tfmagic.fixes.editing.cells import Cells
+    from tfmagic.fixes.compute import extract_step, model_as_graph
+    from tfmagic.fixes.editing import Cells, Lead
 
-    if not (cells := Cells(sources)).current.is_python:
-        return None
-    found = extracted(recording, cells) if recording.inline_step else wrapped(recording, cells)
-    return found.cell if found else None
+    lead = Lead(Finding("", "note", "", ""), recording, Cells(sources), Inquiry())
+    found = itertools.chain(extract_step.from_its_loop(lead), model_as_graph.candidates(lead))
+    return next((candidate.cell for candidate in found), None)

@@ -1,19 +1,17 @@
 """Replaces a costly idiom with a cheaper one that gives the same. To add one, add a row to `IDIOMS`."""
 
 import ast
+import functools
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import Claim
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells, costly_sites
+from tfmagic.fixes.editing import Candidates, Cells, Lead, syntax
 from tfmagic.fixes.editing.compiled_models import draft_for
-from tfmagic.model.finding import Finding
 from tfmagic.model.parsing import parse_quietly
-from tfmagic.model.recording import Recording
 
 CLAIM = Claim(lasts=True)
 
@@ -78,66 +76,39 @@ IDIOMS = (
         "int(D.reduce(0, lambda seen, _: seen + 1))",
         ("sum(1 for V in D)", "len([1 for V in D])", "len([V for V in D])", "len(list(D))"),
     ),
-    Idiom(
-        "Take the row from the DataFrame's array", "D.values[I]", ("D.iloc[I].values", "D.iloc[I].to_numpy()")
-    ),
-    *(
-        Idiom(
-            "Take all the rows from the DataFrame at once",
-            f"list(D.iloc[list(R)]{columns}{as_array})",
-            (f"[D.iloc[V]{columns}{as_array} for V in R]",),
-        )
-        for columns in ("[C]", "")
-        for as_array in (".values", ".to_numpy()", ".to_numpy(T)", ".to_numpy(dtype=T)", ".values.astype(T)")
-    ),
 )
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for site in costly_sites(finding, recording):
-        for node in cells.at(site, cst.BaseExpression):  # type: ignore[type-abstract]
-            if isinstance(
-                node, cst.Call | cst.BinaryOperation | cst.Attribute | cst.Subscript | cst.ListComp
-            ):
-                yield from _replaced(cells, node)
-                if line := _line_before(cells, node):
-                    yield from _replaced(cells, node, line)
-
-
-def _line_before(cells: Cells, node: cst.BaseExpression) -> cst.BaseStatement | None:
-    """An idiom may begin there, if that line makes a local name that only this node reads."""
-    statement, function = cells.statement(node), cells.function_around(node)
-    block = cells.siblings(statement)
-    line = block[block.index(statement) - 1]
-    if not (function and block[0] is not statement and isinstance(line, cst.SimpleStatementLine)):
-        return None
-    name, value = min(syntax.binds(line), default=""), syntax.assigned_value(line)
-    is_plain = value and syntax.code(line.body[0]) == f"{name} = {syntax.code(value)}"
-    uses = [each for each in syntax.find(function, cst.Name) if each.value == name]
-    return line if is_plain and len(uses) == 2 and name in syntax.reads(node) else None
-
-
-def _replaced(
-    cells: Cells, node: cst.BaseExpression, line: cst.BaseStatement | None = None
-) -> Iterator[Candidate]:
-    value = line and syntax.assigned_value(line)
-    earlier = dict.fromkeys(syntax.binds(line), syntax.operand(value)) if line and value else {}
-    tree = _tree(syntax.code(syntax.substituted(node, earlier)))
-    for idiom in IDIOMS:
-        for costly in idiom.costly:
-            parts: dict[str, str] = {}
-            if _matches(_tree(costly), tree, parts):
+def candidates(lead: Lead) -> Candidates:
+    cells = lead.cells
+    for node in dict.fromkeys(node for site in lead.sites for node in cells.values_at(site)):
+        # An idiom may begin on the lines before.
+        earlier = [found for name in syntax.find(node, cst.Name) if (found := _only_for(cells, name))]
+        values = {syntax.assigned_name(line): syntax.operand(value) for line, value in earlier}
+        for written, lines in ((node, []), (syntax.substituted(node, values), earlier)):
+            for idiom, parts in itertools.islice(_idioms_in(_tree(syntax.code(written))), 1):
                 draft = draft_for(cells, node)
-                values = {name: syntax.operand(syntax.expression(part)) for name, part in parts.items()}
-                cheaper = syntax.substituted(syntax.expression(idiom.cheaper), values)
-                is_operand = isinstance(cells.parent(node), cst.BaseExpression)
-                draft.replace(node, syntax.operand(cheaper) if is_operand else syntax.code(cheaper))
-                if line:
+                draft.replace(node, syntax.code(syntax.substituted(syntax.expression(idiom.cheaper), parts)))
+                for line, _ in lines:
                     draft.remove(line)
                 yield draft.candidate(idiom.title, needs_proof=True, caveat=idiom.caveat)
-                return
 
 
+def _only_for(cells: Cells, name: cst.Name) -> tuple[cst.BaseStatement, cst.BaseExpression] | None:
+    """The line that makes a name which nothing else reads, and its value."""
+    value, scope = cells.resolved(name), cells.scope_of(name)
+    is_only_use = scope in cells.holders(value) and len(cells.uses_of(scope, name.value)) == 2
+    return (cells.statement(value), value) if value is not name and is_only_use else None
+
+
+def _idioms_in(tree: ast.AST) -> Iterator[tuple[Idiom, dict[str, str]]]:
+    for idiom in IDIOMS:
+        for costly in idiom.costly:
+            if _matches(_tree(costly), tree, parts := dict[str, str]()):
+                yield idiom, {name: syntax.operand(syntax.expression(part)) for name, part in parts.items()}
+
+
+@functools.lru_cache(256)
 def _tree(code: str) -> ast.AST:
     return _OneSpelling().visit(parse_quietly(f"({code})", "eval").body)  # type: ignore[no-any-return]
 
@@ -145,10 +116,10 @@ def _tree(code: str) -> ast.AST:
 class _OneSpelling(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        is_product = ast.unparse(node.func) in ("tf.matmul", "tf.linalg.matmul") and len(node.args) == 2
-        return (
-            ast.BinOp(node.args[0], ast.MatMult(), node.args[1]) if is_product and not node.keywords else node
-        )
+        match node:
+            case ast.Call(ast.Attribute(_, "matmul"), [left, right], []):
+                return ast.BinOp(left, ast.MatMult(), right)
+        return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         return ast.Constant(None) if node.attr == "newaxis" else self.generic_visit(node)
@@ -156,9 +127,8 @@ class _OneSpelling(ast.NodeTransformer):
 
 def _matches(pattern: object, code: object, parts: dict[str, str]) -> bool:
     if isinstance(pattern, ast.Name) and pattern.id.isupper():
-        if not isinstance(code, ast.expr) or any(
-            isinstance(each, ast.Slice) for each in getattr(code, "elts", [code])
-        ):
+        is_on_axes = isinstance(code, ast.Tuple) and {ast.Slice, ast.Constant} & {*map(type, code.elts)}
+        if not isinstance(code, ast.expr) or isinstance(code, ast.Slice) or is_on_axes:
             return False
         return parts.setdefault(pattern.id, ast.unparse(code)) == ast.unparse(code)
     if type(pattern) is not type(code):
@@ -167,7 +137,5 @@ def _matches(pattern: object, code: object, parts: dict[str, str]) -> bool:
         fields = (each for each in pattern._fields if each not in ("ctx", "kind"))
         return all(_matches(getattr(pattern, each), getattr(code, each), parts) for each in fields)
     if isinstance(pattern, list) and isinstance(code, list):
-        return len(pattern) == len(code) and all(
-            _matches(*pair, parts) for pair in zip(pattern, code, strict=True)
-        )
+        return len(pattern) == len(code) and all(map(_matches, pattern, code, itertools.repeat(parts)))
     return pattern == code

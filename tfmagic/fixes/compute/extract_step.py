@@ -1,93 +1,119 @@
-"""Moves a training step that is written directly in its loop into a `tf.function`."""
-
-from collections.abc import Iterator, Sequence
+"""Moves the lines of a step into a `tf.function`: from its loop, or from a function that is part Python."""
 
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import NEW_GRAPH
-from tfmagic.fixes.compute.extracting import inputs, jumps, read_outside, tape_names, updates, without_logging
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
+from tfmagic.fixes.compute import graph_lines
+from tfmagic.fixes.compute.graph_lines import Lines
+from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
+from tfmagic.fixes.editing.functions import definition_at
+from tfmagic.fixes.editing.hoisting import destinations
+from tfmagic.fixes.values import Declined
 
 CLAIM = NEW_GRAPH
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    if found := extracted(recording, cells, keep_names=True):
-        yield found
+def candidates(lead: Lead) -> Candidates:
+    yield from from_its_loop(lead, keeps_names=True)
+    cells, draft, names = lead.cells, lead.draft(), []
+    for function in (definition_at(cells, site) for site in lead.recording.eager.hot_functions):
+        if isinstance(function, cst.FunctionDef) and graph_lines.needs_eager_mode(cells, function):
+            with lead.attempt(f"Move the TensorFlow part of `{function.name.value}` into a `tf.function`"):
+                step = graph_lines.largest_part(cells, function.body.body)  # type: ignore[arg-type]
+                _extract(draft, step, f"{function.name.value.strip('_')}_graph", set())
+                names.append(f"`{function.name.value}`")
+    if names:
+        yield draft.candidate(f"Move the TensorFlow part of {' and '.join(names)} into a `tf.function`")
 
 
-def extracted(recording: Recording, cells: Cells, *, keep_names: bool = False) -> Candidate | None:
-    tape = next(reversed(cells.at(recording.inline_step, cst.With)), None)
-    block = tape and cells.parent(tape)
-    if tape is None or not isinstance(block, cst.IndentedBlock):
-        return None
-    step = without_logging(cells, _up_to_the_last_update(block.body[block.body.index(tape) :]))
-    scope, loops = cells.function_around(tape), cells.loops_around(tape)
-    # A tape cannot leave a graph. Where its name comes up outside this loop, that is another loop's own.
-    tapes = tape_names(step)
-    needed, bound = inputs(step), syntax.binds(*step)
-    if (
-        not loops
-        or any(map(jumps, step))
-        or not tapes.isdisjoint(read_outside(loops[0], step))
-        or not _changed_in_place(loops[-1]).isdisjoint(needed)
-    ):
-        return None
+def from_its_loop(lead: Lead, *, keeps_names: bool = False) -> Candidates:
+    cells, draft, title = lead.cells, lead.draft(), "Move the training step into a `tf.function`"
+    for tape in filter(cells.loops_around, cells.at(lead.recording.inline_step, cst.With)[-1:]):
+        block, is_global = cells.siblings(tape), not cells.function_around(tape)
+        step = graph_lines.up_to_the_last_update(cells, block[block.index(tape) :])
+        with lead.attempt(title):
+            if changed := _changed_in_part(cells.loops_around(tape)[-1]).intersection(syntax.inputs(step)):
+                raise Declined(f"A graph would not notice that the loop changes `{min(changed)}`.")
+            kept = _computed(step) if keeps_names and is_global else set()
+            name, hidden = _extract(draft, step, "train_step", kept)
+            # A tape gives its gradients only once, unless it is persistent.
+            spent = set() if "persistent" in "".join(map(syntax.code, step)) else _tapes(*step)
+            yield draft.candidate(
+                f"{title}, `{name}`",
+                hidden_names=frozenset(hidden - spent if is_global else ()),
+                spent_names=frozenset(spent if is_global else ()),
+            )
 
-    parameters = [name for name in needed if name in syntax.binds(loops[0])]
+
+def _changed_in_part(loop: cst.CSTNode) -> set[str]:
+    targets = (getattr(node, "target", None) for node in syntax.walk(loop))
+    parts = (target for target in targets if isinstance(target, cst.Attribute | cst.Subscript))
+    return {name for part in parts for name in syntax.reads(part.value)[:1]}
+
+
+def _extract(draft: Draft, step: Lines, wanted: str, kept: set[str]) -> tuple[str, set[str]]:
+    """Returns the function's name, and the names that stay inside it. Raises Declined."""
+    cells = draft.cells
+    returned = graph_lines.returned_tensor(cells, step[-1]) if step else None
+    lines = step[:-1] if returned else step
+    if not step or any(map(graph_lines.jumps, lines)):
+        raise Declined("It has no lines that a graph could hold from start to end.")
+    needed, bound = syntax.inputs(step), syntax.binds(*lines)
+    places, loops = destinations(cells, step[0]), cells.loops_around(step[0])
+    parameters = [name for name in needed if name in places[-1 if loops else 0].changing]
     # What only an outer loop changes, such as the model of each fold, gets a function of its own each time.
-    fixed = {*needed} - {*parameters}
-    outermost = [loop for loop in loops if fixed.isdisjoint(syntax.binds(loop))][-1]
-    used_elsewhere = read_outside(scope or cells.cell_of(tape).module, step)
-    kept = _computed(step) if keep_names and not scope else set()
-    results = sorted((bound - tapes) & {*parameters, *used_elsewhere, *kept})
-    # A tape gives its gradients only once, unless it is persistent.
-    spent = set() if scope or "persistent" in "".join(map(syntax.code, step)) else tapes
-
-    draft, name = Draft(cells), cells.fresh_name("train_step")
-    call = f"{name}({', '.join(parameters)})"
-    (function,) = syntax.statements(f"@{draft.tf}.function\ndef {call}:\n    pass")
-    ending = syntax.statements(f"return {', '.join(results)}") if results else []
-    body = [syntax.spaced(step[0], blank=False), *step[1:], *ending]
-    draft.insert_before(outermost, [function.with_changes(body=cst.IndentedBlock(body))])
-    draft.insert_before(step[0], syntax.statements(f"{', '.join(results)} = {call}" if results else call))
-    for line in step:
-        draft.remove(line)
-    return draft.candidate(
-        f"Move the training step into a `tf.function`, `{name}`",
-        hidden_names=frozenset() if scope else frozenset(bound - {*results} - spent),
-        spent_names=frozenset(spent),
+    steady = [place for place in places if place.changing.isdisjoint({*needed} - {*parameters})]
+    place = next(place for place in steady if not (loops and place.leaves_function))
+    scope = cells.scope_of(step[0])
+    inside = {node for part in (*lines, returned) if part for node in syntax.walk(part)}
+    # A tape cannot leave a graph. Where its name comes up outside this loop, that is another loop's own.
+    holder = [*loops, scope][0]
+    if tapes := _tapes(holder) & {*parameters, *(bound & _named_outside(cells, holder, inside))}:
+        raise Declined(f"`{min(tapes)}` is used on both sides of a line that a graph cannot hold.")
+    read = _named_outside(cells, scope, inside)
+    results = sorted((bound - _tapes(*step)) & {*(parameters if loops else ()), *read, *kept})
+    name, value = draft.fresh_name(wanted), draft.fresh_name("value")
+    call, values = (
+        f"{name}({', '.join(parameters)})",
+        [*results, *map(syntax.operand, filter(None, [returned]))],
     )
+    body = [*lines, *syntax.statements(f"return {', '.join(values)}" * bool(values))]
+    (function,) = syntax.statements(f"@{draft.tf}.function\ndef {call}:\n    pass")
+    block = cst.IndentedBlock([syntax.spaced(body[0], blank=False), *body[1:]])
+    draft.insert_before(place.before, [function.with_changes(body=block)])
+    if returned:
+        draft.replace(returned, value if results else call)
+    if results:
+        draft.insert_before(step[0], f"{', '.join(results + [value] * bool(returned))} = {call}")
+    elif not returned:
+        draft.insert_before(step[0], call)
+    for line in lines:
+        draft.remove(line)
+    return name, bound - {*results}
 
 
-def _up_to_the_last_update(lines: Sequence[cst.BaseStatement]) -> list[cst.BaseStatement]:
-    updating = [index for index, line in enumerate(lines) if updates(line)]
-    return list(lines[: max(updating, default=0) + 1])
+def _tapes(*nodes: cst.CSTNode) -> set[str]:
+    items = (item for node in nodes for item in syntax.find(node, cst.WithItem))
+    return {*syntax.reads(*(item.asname.name for item in items if item.asname))}
 
 
-def _computed(lines: Sequence[cst.BaseStatement]) -> set[str]:
+def _named_outside(cells: Cells, holder: cst.CSTNode, inside: set[cst.CSTNode]) -> set[str]:
+    names = (
+        name for name in syntax.find(holder, cst.Name) if name not in inside and cells.is_a_variable(name)
+    )
+    return {name.value for name in names if not isinstance(cells.parent(name), cst.AssignTarget)}
+
+
+def _computed(lines: Lines) -> set[str]:
     """The names that hold tensors. One that only stands for variables would come back as their values."""
-    assignments = (each for line in lines for each in syntax.find(line, cst.SimpleStatementLine))
+    assignments = (inner for line in lines for inner in syntax.find(line, cst.SimpleStatementLine))
     values = {line: value for line in assignments if (value := syntax.assigned_value(line))}
     aliases = [line for line, value in values.items() if not _computes(value)]
     return syntax.binds(*values) - syntax.binds(*aliases)
 
 
 def _computes(value: cst.BaseExpression) -> bool:
-    names = {each.attr.value for each in syntax.find(value, cst.Attribute)}
+    names = {attribute.attr.value for attribute in syntax.find(value, cst.Attribute)}
     is_variables = any(name.endswith(("variables", "weights")) for name in names) and "gradient" not in names
-    return not is_variables and isinstance(
-        value, cst.Call | cst.BinaryOperation | cst.UnaryOperation | cst.ListComp
-    )
-
-
-def _changed_in_place(loop: cst.CSTNode) -> set[str]:
-    """The names whose items or attributes a loop assigns to, which a graph would not notice."""
-    assignments = (each for each in syntax.walk(loop) if isinstance(each, cst.AssignTarget | cst.AugAssign))
-    targets = (each.target for each in assignments if isinstance(each.target, cst.Attribute | cst.Subscript))
-    return {name for target in targets for name in syntax.reads(target.value)[:1]}
+    is_computed = isinstance(value, cst.Call | cst.BinaryOperation | cst.UnaryOperation | cst.ListComp)
+    return is_computed and not is_variables

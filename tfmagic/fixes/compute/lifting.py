@@ -5,204 +5,262 @@ It knows no shapes, so it offers a few ways, and the judge finds out which is ri
 
 import ast
 import copy
-from collections.abc import Mapping
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass
+from typing import Any, Literal, cast
 
+import libcst as cst
+
+from tfmagic.fixes.editing import Draft, syntax
+from tfmagic.fixes.editing.inlining import arguments_of, as_expression, substituted
+from tfmagic.fixes.values import Declined
 from tfmagic.model.parsing import parse_quietly
+from tfmagic.syntax.names import last_name, stored
 
+Library = Literal["tensorflow", "numpy", "pandas"]
 READ_A_VALUE = ("float", "int", "numpy", "item", "range", "predict")
 _NOT_LIFTED = ("transpose", "shape", "size", "len", *READ_A_VALUE)
-_REDUCTIONS = ("norm", "sum", "mean", "std", "var")
+_REDUCTIONS = ("norm", "sum", "mean", "std", "var", "max", "min", "median")
 _BUILTINS = {"max": "maximum", "min": "minimum"}
 # For each, the positions of its axes.
-_AXES = {
-    "moveaxis": (1, 2),
-    "concat": (1,),
-    "stack": (1,),
-    "expand_dims": (1,),
-    "argmax": (1,),
-    "argmin": (1,),
+_AXES = {"moveaxis": (1, 2), **dict.fromkeys(("concat", "stack", "expand_dims", "argmax", "argmin"), (1,))}
+# In TensorFlow, and in NumPy.
+_OPS = {
+    "where": ("{}.where(A, B, C)",) * 2,
+    "gather": ("{}.gather(A, B)", "{}.asarray(A)[B]"),
+    "range": ("{}.range(*A)", "{}.arange(*A)"),
+    "sum": ("{}.reduce_sum(A, axis=0)", "{}.sum(A, axis=0)"),
+    "unstack": ("{}.unstack(A)", "list({}.asarray(A))"),
+    "moveaxis": ("{}.experimental.numpy.moveaxis(A, B, C)", "{}.moveaxis(A, B, C)"),
 }
 
 
-class CannotLift(Exception):
-    """The code means something else for a batch."""
-
-
-class Way(NamedTuple):
-    tf: str
-    """The notebook's name for the library whose `where` and `gather` are used."""
+@dataclass(frozen=True)
+class Way:
+    draft: Draft
+    statement: cst.BaseStatement
+    """The one that is rewritten."""
+    library: Library = "tensorflow"
     keeps_dims: bool = False
     """Whether one number of a row is kept as a column, so that it broadcasts against that row."""
+    is_mapped: bool = False
+    """Whether `tf.vectorized_map` is left to do the lifting."""
+    rank: int = 2
+    gives_numbers: bool = False
+    """Whether a list of the results holds Python's own numbers or texts."""
+    dtype: str = ""
+    """What a column is converted to. pandas gives it another when it gets the numbers one by one."""
+
+    @property
+    def module(self) -> str:
+        return self.draft.tf if self.library == "tensorflow" else self.draft.np
+
+    def op(self, name: str, *given: ast.AST) -> ast.expr:
+        text = _OPS[name][self.library != "tensorflow"].format(self.module)
+        if "*A" in text:
+            return ast.Call(expression(text.removesuffix("(*A)")), cast(Any, list(given)), [])
+        return expression(text, **dict(zip("ABC", given, strict=False)))
+
+    def moved(self, tensor: ast.expr, source: int, target: int) -> ast.expr:
+        return (
+            tensor if source == target else self.op("moveaxis", tensor, *map(ast.Constant, (source, target)))
+        )
 
 
 def expression(text: str, **parts: ast.AST) -> ast.expr:
     """`text`, with each of `parts` in the place of its name."""
-    return substituted(parse_quietly(text, "eval").body, parts)
+    return cast(ast.expr, substituted(parse_quietly(text, "eval").body, parts))
 
 
-def substituted(node: ast.expr, values: Mapping[str, ast.AST]) -> ast.expr:
-    class Substitution(ast.NodeTransformer):
-        def visit_Name(self, name: ast.Name) -> ast.AST:
-            return copy.deepcopy(values.get(name.id, name))
-
-    result: ast.expr = Substitution().visit(copy.deepcopy(node))
-    return result
-
-
-def last_name(node: ast.AST) -> str:
-    called = getattr(node, "func", None)
-    return getattr(called, "attr", None) or getattr(called, "id", "")
+def not_for_a_batch(node: ast.AST) -> Declined:
+    return Declined(f"`{ast.unparse(node).partition(chr(10))[0]}` means something else for all rows at once.")
 
 
 class Lifter(ast.NodeTransformer):
-    """`rows` has the batch for each name that holds a row; `counter` picks rows below `end`."""
+    """Its methods raise Declined."""
 
-    def __init__(
-        self, way: Way, rows: Mapping[str, ast.expr], counter: str = "", end: ast.expr | None = None
-    ) -> None:
-        self._way, self.rows, self._counter, self._end = way, dict(rows), counter, end
+    def __init__(self, way: Way) -> None:
+        self.way = way
+        self.rows: dict[str, ast.expr] = {}
+        """The batch for each name that holds a row."""
+        self.records: set[str] = set()
+        """Those of them that hold fields, such as a tuple or a DataFrame's row, and not an array."""
+        self.counter, self.span = "", list[ast.expr]()
+        """The name that counts the rows, and what `range` was given for it."""
         self._whole: ast.AST | None = None
 
     def varies(self, node: ast.AST) -> bool:
-        return any(
-            isinstance(each, ast.Name) and (each.id in self.rows or each.id == self._counter)
-            for each in ast.walk(node)
-        )
+        names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+        return any(name in self.rows or name == self.counter for name in names)
+
+    def is_a_record(self, node: ast.AST) -> bool:
+        return getattr(node, "id", "") in self.records or last_name(node) == "parse_single_example"
 
     def lift(self, node: ast.expr, *, is_the_result: bool = True) -> ast.expr:
-        """Raises CannotLift."""
         node = copy.deepcopy(node)
         self._whole = node if is_the_result else None
         return cast(ast.expr, self.visit(node))
 
-    def visit(self, node: ast.AST) -> ast.AST:
-        if isinstance(node, ast.Lambda | ast.comprehension) and self.varies(node):
-            raise CannotLift
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Lambda | ast.comprehension | ast.JoinedStr) and self.varies(node):
+            raise not_for_a_batch(node)
         return super().visit(node) if self.varies(node) else node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        if node.id == self._counter:
-            raise CannotLift
-        return copy.deepcopy(self.rows[node.id])
+        if node.id == self.counter and not self.span:
+            raise not_for_a_batch(node)
+        return (
+            self.way.op("range", *self.span) if node.id == self.counter else copy.deepcopy(self.rows[node.id])
+        )
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if node.attr in ("shape", "T"):
-            raise CannotLift
+            raise not_for_a_batch(node)
         return self.generic_visit(node)
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
-        test, yes, no = map(self.visit, (node.test, node.body, node.orelse))
-        return expression(f"{self._way.tf}.where(TEST, YES, NO)", TEST=test, YES=yes, NO=no)
+        if not self.varies(node.test):
+            return self.generic_visit(node)
+        return self.way.op("where", *map(self.visit, (node.test, node.body, node.orelse)))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         first, *others = map(self.visit, node.values)
         for other in others:
             first = expression("A & B" if isinstance(node.op, ast.And) else "A | B", A=first, B=other)
-        return first
+        return cast(ast.AST, first)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        return ast.UnaryOp(
+            ast.Invert() if isinstance(node.op, ast.Not) else node.op, self.visit(node.operand)
+        )
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
-        keeps = self._way.keeps_dims and node is not self._whole
+        keeps = self.way.keeps_dims and node is not self._whole
         owner: Any = node.value
         picks = _picks(node)
         while isinstance(owner, ast.Subscript) and ast.Slice not in map(type, _picks(owner)):
             owner, picks = owner.value, [*_picks(owner), *picks]
-        at = next(
-            (index for index, pick in enumerate(picks) if getattr(pick, "id", None) == self._counter), None
-        )
-        if at is not None and not self.varies(owner) and sum(map(self.varies, picks)) == 1:
-            return self._all_that_the_counter_picks(owner, picks, at, keeps=keeps)
-        if not self.varies(node.value) and not isinstance(node.slice, ast.Tuple | ast.Slice):
-            return expression(
-                f"{self._way.tf}.gather(TABLE, AT)", TABLE=node.value, AT=self.visit(node.slice)
-            )
+        varying = [at for at, pick in enumerate(picks) if self.varies(pick)]
+        if not self.varies(owner) and len(varying) == 1:
+            if getattr(picks[varying[0]], "id", "") == self.counter:
+                return self._all_that_the_counter_picks(owner, picks, varying[0], keeps=keeps)
+            if varying == [0] and last_name(owner) not in ("loc", "iloc"):
+                table = _subscript(owner, [ast.Slice(), *picks[1:]], keeps=False)
+                return self.way.op("gather", table, self._places(picks[0]))
         if self.varies(node.slice):
-            raise CannotLift
-        if isinstance(node.slice, ast.Constant) and isinstance(node.slice.value, str):
+            raise not_for_a_batch(node)
+        if self.is_a_record(node.value) or isinstance(getattr(node.slice, "value", None), str):
             return self.generic_visit(node)
         return _subscript(self.visit(node.value), [ast.Slice(), *_picks(node)], keeps=keeps)
+
+    def _places(self, pick: ast.expr) -> ast.expr:
+        """For a window, one row of places for each of its starts."""
+        match pick:
+            case ast.Slice(ast.expr() as low, ast.BinOp(start, ast.Add(), width), None) if _is(start, low):
+                pass
+            case ast.Slice(ast.BinOp(end, ast.Sub(), width) as low, ast.expr() as high, None) if _is(
+                end, high
+            ):
+                pass
+            case ast.Slice():
+                raise not_for_a_batch(pick)
+            case _:
+                return cast(ast.expr, self.visit(pick))
+        return expression("A[:, None] + B", A=self.visit(low), B=self.way.op("range", width))
 
     def _all_that_the_counter_picks(
         self, owner: ast.expr, picks: list[ast.expr], at: int, *, keeps: bool
     ) -> ast.expr:
-        lengths = (f"{ast.unparse(owner)}.shape[{at}]", f"{self._way.tf}.shape({ast.unparse(owner)})[{at}]")
-        is_all = self._end is None or ast.unparse(self._end) in (
-            *lengths,
-            *[f"len({ast.unparse(owner)})"] * (not at),
-        )
-        axis = sum(isinstance(pick, ast.Slice) for pick in picks[:at])
-        picked = _subscript(
-            owner,
-            [*picks[:at], ast.Slice(upper=None if is_all else self._end), *picks[at + 1 :]],
-            keeps=keeps and at + 1 < len(picks),
-        )
-        return moved(self._way, picked, axis, 0)
+        name, bounds = ast.unparse(owner), cast(list[Any], [None] * (len(self.span) == 1) + self.span)
+        lengths = (f"{name}.shape[{at}]", f"{self.way.module}.shape({name})[{at}]", f"len({name})" * (not at))
+        rows = ast.Slice(*(None if bound and ast.unparse(bound) in lengths else bound for bound in bounds))
+        picked = _subscript(owner, [*picks[:at], rows, *picks[at + 1 :]], keeps=keeps and at + 1 < len(picks))
+        return self.way.moved(picked, sum(isinstance(pick, ast.Slice) for pick in picks[:at]), 0)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        name, keeps = last_name(node), self._way.keeps_dims and node is not self._whole
+        name, keeps = last_name(node), self.way.keeps_dims and node is not self._whole
+        if self._calls_a_helper(node):
+            return self.generic_visit(node)
         if name in _NOT_LIFTED:
-            raise CannotLift
-        if (
-            name == "cond"
-            and len(node.args) == 3
-            and all(isinstance(each, ast.Lambda) for each in node.args[1:])
-        ):
-            return self.visit(ast.IfExp(node.args[0], node.args[1].body, node.args[2].body))  # type: ignore[attr-defined]
+            raise not_for_a_batch(node)
+        match node.args:
+            case [test, ast.Lambda(body=yes), ast.Lambda(body=no)] if name == "cond":
+                return self.visit_IfExp(ast.IfExp(test, yes, no))
+        is_of_an_object = isinstance(node.func, ast.Attribute)
+        given = len(node.args) + (is_of_an_object and self.varies(node.func))
         if name == "parse_single_example" and isinstance(node.func, ast.Attribute):
             node.func.attr = "parse_example"
-        given = len(node.args) + (isinstance(node.func, ast.Attribute) and self.varies(node.func))
-        self.generic_visit(node)
-        if isinstance(node.func, ast.Name) and name in _BUILTINS and len(node.args) == 2:
-            node.func = expression(f"{self._way.tf}.{_BUILTINS[name]}")
-        is_reduction = name.startswith("reduce_") or (
-            name in _REDUCTIONS and isinstance(node.func, ast.Attribute)
-        )
+        self._lift_arguments(node)
+        is_reduction = name.startswith("reduce_") or (name in _REDUCTIONS and is_of_an_object)
         axes = [node.args[at] for at in _AXES.get(name, (1,) * is_reduction) if at < len(node.args)]
         axes += [word.value for word in node.keywords if word.arg == "axis"]
-        for axis in (each for given_axis in axes for each in getattr(given_axis, "elts", [given_axis])):
+        for axis in (part for group in axes for part in getattr(group, "elts", [group])):
             if isinstance(axis, ast.Constant) and isinstance(axis.value, int):
                 axis.value += 1
         if given == 1 and not axes and (is_reduction or name in _AXES):
-            node.keywords.append(ast.keyword("axis", expression("-1" if is_reduction else "1")))
+            all_others = str(tuple(range(1, self.way.rank))) if self.way.rank > 2 else "-1"
+            node.keywords.append(ast.keyword("axis", expression(all_others if is_reduction else "1")))
             node.keywords += [ast.keyword("keepdims", ast.Constant(True))] * (keeps and is_reduction)
         if name == "reshape" and len(node.args) == 2 and isinstance(node.args[1], ast.List | ast.Tuple):
             node.args[1].elts.insert(0, expression("-1"))
         return node
 
+    def _lift_arguments(self, node: ast.Call) -> None:
+        if isinstance(node.func, ast.Name) and node.func.id in _BUILTINS and len(node.args) == 2:
+            node.func = expression(f"{self.way.module}.{_BUILTINS[node.func.id]}")
+        self.generic_visit(node)
 
-def moved(way: Way, tensor: ast.expr, source: int, target: int) -> ast.expr:
-    text = f"{way.tf}.experimental.numpy.moveaxis(TENSOR, {source}, {target})"
-    return tensor if source == target else expression(text, TENSOR=tensor)
+    def _calls_a_helper(self, node: ast.Call) -> bool:
+        """One of the notebook's functions. The call then gets its copy for batches."""
+        cells, name = self.way.draft.cells, getattr(node.func, "id", "")
+        helper = name and cells.function_named([*cells.uses_of(self.way.statement, name), cst.Name(name)][0])
+        if helper:
+            given = arguments_of(node, helper).items()
+            rows = {name: self.is_a_record(value) for name, value in given if self.varies(value)}
+            node.func = expression(self.copy_for_batches(helper, rows))
+        return bool(helper)
+
+    def copy_for_batches(self, helper: cst.FunctionDef, rows: dict[str, bool]) -> str:
+        """Its name. `rows` has the parameters that get a row, and whether that is a record."""
+        draft, statement, function = self.way.draft, self.way.statement, syntax.tree(helper)
+        if any(last_name(call) == function.name for call in ast.walk(function) if isinstance(call, ast.Call)):
+            raise not_for_a_batch(function)
+        inner = type(self)(self.way)
+        inner.rows, inner.records = {name: expression(name) for name in rows}, set(filter(rows.get, rows))
+        function.body = inner._lifted_body(function.body)
+        if ast.unparse(function) == ast.unparse(syntax.tree(helper)):
+            return helper.name.value
+        is_local = draft.cells.function_around(helper) is not None
+        before = statement if is_local else draft.cells.outermost_definition(statement) or statement
+        if (key := (before, ast.unparse(function))) not in draft.held:
+            function.name = draft.held[key] = draft.fresh_name(f"{function.name}_of_batch")
+            draft.insert_before(before, syntax.quoted(ast.unparse(function)))
+        return draft.held[key]
+
+    def _lifted_body(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        for at, line in enumerate(body):
+            if isinstance(line, ast.If | ast.Return) and (result := as_expression(body[at:])):
+                return [*body[:at], ast.Return(self.lift(result))]
+            if isinstance(line, ast.If) and self.varies(line):
+                raise not_for_a_batch(line)
+            names = stored(ast.walk(line)) if self.varies(line) else []
+            if isinstance(line, ast.Assign):
+                self.records |= set(names if self.is_a_record(line.value) and not names[1:] else ())
+                line.value = self.lift(line.value, is_the_result=False)
+            self.rows |= {name: expression(name) for name in names}
+        return body
+
+
+def _is(one: ast.expr, other: ast.expr) -> bool:
+    return ast.unparse(one) == ast.unparse(other)
 
 
 def _picks(node: ast.Subscript) -> list[ast.expr]:
     return list(node.slice.elts) if isinstance(node.slice, ast.Tuple) else [node.slice]
 
 
-def _subscript(owner: ast.AST, picks: list[ast.expr], *, keeps: bool) -> ast.expr:
+def _subscript(owner: ast.expr, picks: list[ast.expr], *, keeps: bool) -> ast.expr:
     if keeps and not isinstance(picks[-1], ast.Slice):
         picks = [*picks, ast.Constant(None)]
     while picks and ast.unparse(picks[-1]) in (":", "..."):
         picks = picks[:-1]
-    assert isinstance(owner, ast.expr)
-    return (
-        ast.Subscript(owner, ast.Tuple(picks, ast.Load()) if picks[1:] else picks[0], ast.Load())
-        if picks
-        else owner
-    )
-
-
-def lifted_function(way: Way, function: ast.FunctionDef) -> ast.FunctionDef:
-    """For one whose body is assignments and a `return`, and whose parameters are all rows."""
-    function = copy.deepcopy(function)
-    lifter = Lifter(way, {each.arg: expression(each.arg) for each in function.args.args})
-    for line in function.body:
-        if isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant):
-            continue
-        if not isinstance(line, ast.Assign | ast.Return) or line.value is None:
-            raise CannotLift
-        if lifter.varies(line.value):
-            line.value = lifter.lift(line.value, is_the_result=isinstance(line, ast.Return))
-            names = (each for target in getattr(line, "targets", ()) for each in ast.walk(target))
-            lifter.rows |= {each.id: expression(each.id) for each in names if isinstance(each, ast.Name)}
-    return function
+    return ast.Subscript(owner, ast.Tuple(picks) if picks[1:] else picks[0]) if picks else owner

@@ -1,249 +1,294 @@
-"""Takes a loop over rows apart: what it runs over, what it works out for each row, and where that goes."""
+"""Takes a loop over rows apart: what it runs over, what it works out for each row, and where that goes.
+
+Here a comprehension, `tf.map_fn` and pandas's `apply` are such loops too. All of it raises Declined.
+"""
 
 import ast
 import copy
-from typing import NamedTuple
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from tfmagic.fixes.compute.lifting import (
-    READ_A_VALUE,
-    CannotLift,
-    Lifter,
-    Way,
-    expression,
-    last_name,
-    moved,
-    substituted,
-)
-from tfmagic.model.names import names_in
+from tfmagic.fixes.compute.columns import ColumnLifter
+from tfmagic.fixes.compute.lifting import READ_A_VALUE, Lifter, Way, expression, not_for_a_batch
+from tfmagic.fixes.editing import syntax
+from tfmagic.fixes.editing.inlining import is_idle, substituted
+from tfmagic.fixes.values import Declined
+from tfmagic.syntax.names import last_name, names_in
 
-_TAKE_ALL = ("stack", "convert_to_tensor", "reduce_sum", "reduce_mean", "reduce_max", "reduce_min")
-_LISTED, _SUMMED = "ALL", "NAME + {tf}.reduce_sum(ALL, axis=0)"
+_TAKE_ALL = re.compile(r"stack|convert_to_tensor|(as)?array|reduce_(sum|mean|max|min)")
+_KEPT, _LISTED, _SUMMED, _STORED = "kept", "listed", "summed", "stored"
 
 
-class Manner(NamedTuple):
-    way: Way
-    is_mapped: bool
-    """Whether `tf.vectorized_map` is left to do the lifting."""
-    is_global: bool
-    """Whether the loop's names outlive it, so that none may come to hold something else."""
+class _Effect(NamedTuple):
+    target: str
+    how: str
+    """One of the four above, or the code for what the target holds in the end, from `ALL` the values."""
+    value: ast.expr
 
 
-class _Collected(NamedTuple):
-    name: str
-    ending: str
-    """What the name holds after the loop, from `ALL` the results."""
-    result: ast.expr
+def without_loop(block: list[ast.stmt], at: int, way: Way, *, is_global: bool) -> list[list[ast.stmt]]:
+    """What takes the place of each statement, once the loop at `at` is gone.
 
-
-def without_loop(block: list[ast.stmt], at: int, manner: Manner) -> list[list[ast.stmt]]:
-    """What takes the place of each statement, once the loop at `at` is gone. Raises CannotLift."""
-    loop = block[at]
+    With `is_global` the loop's names outlive it, so that none may come to hold something else.
+    """
+    loop, new = block[at], [[statement] for statement in block]
     if not isinstance(loop, ast.For) or loop.orelse:
-        raise CannotLift
-    *lines, last = _without_inner_loops(loop.body, manner)
-    name, ending, result = _collected(last, ast.unparse(loop.target))
-    assignments = list(map(_assignment, lines))
-    if name in _reads(result, *lines) or _carries_over(assignments):
-        raise CannotLift
-    kept, everything = _for_all_rows(loop, assignments, result, manner)
-    new = [[statement] for statement in block]
-    if ending == _LISTED:
-        before = (index for index in reversed(range(at)) if name in names_in(block[index]).mentions)
-        if (start := next(before, None)) is None or ast.unparse(block[start]) != f"{name} = []":
-            raise CannotLift
-        new[start], later = [], block[at + 1 :]
-        # A later cell may need the list itself.
-        if manner.is_global and not any(name in names_in(each).binds for each in later):
-            ending = "{tf}.unstack(ALL)"
-        else:
-            new[at + 1 :] = [[_Unstacker(manner.way, name).on(each)] for each in later]
-    value = expression(ending.format(tf=manner.way.tf), NAME=expression(name), ALL=everything)
-    new[at] = [*kept, _assign(name, value)]
-    return [[each for each in group if ast.unparse(each) != f"{name} = {name}"] for group in new]
+        raise not_for_a_batch(loop)
+    match loop.body:
+        case [ast.If(test, body, [])] if names_in(loop).binds.isdisjoint(names_in(test).reads):
+            inner = ast.For(loop.target, loop.iter, body, [], lineno=0)
+            new[at] = [ast.If(test, without_loop([inner], 0, way, is_global=is_global)[0], [])]
+            return new
+    lifter, new[at] = _lifter_for(loop.target, loop.iter, way), []
+    effects = _effects(_without_inner_loops(loop.body, way), lifter.counter, set())
+    for target, how, value in _for_all_rows(effects, lifter, may_keep=not is_global and not way.is_mapped):
+        earlier = [index for index in range(at) if target in names_in(block[index]).mentions]
+        if how == _LISTED and not (earlier and _starts_empty(block[earlier[-1]])):
+            new[at].append(ast.Expr(expression(f"{target}.extend(ALL)", ALL=_as_list(value, way))))
+            continue
+        if how == _LISTED:
+            new[earlier[-1]] = [line for line in new[earlier[-1]] if names_in(line).binds != {target}]
+            # A later cell may need the list itself.
+            if is_global and not any(target in names_in(later).binds for later in block[at + 1 :]):
+                value = _as_list(value, way)
+            else:
+                new[at + 1 :] = [[_unstacked(line, target, way) for line in group] for group in new[at + 1 :]]
+        elif how == _SUMMED:
+            value = ast.BinOp(expression(target), ast.Add(), way.op("sum", value))
+        elif how not in (_KEPT, _STORED):
+            value = expression(how, ALL=value)
+        new[at].append(ast.Assign([expression(target)], value, lineno=0))
+    return [[line for line in group if not is_idle(line)] for group in new]
 
 
-def without_comprehensions(statement: ast.stmt, manner: Manner) -> ast.stmt:
-    """Of those that TensorFlow is handed whole. The statement itself if there is none."""
+def without_maps(tree: Any, way: Way) -> Any:
+    """With one call on all rows for each comprehension or mapped function in it."""
 
     class Replacing(ast.NodeTransformer):
+        def visit_ListComp(self, node: ast.ListComp) -> ast.AST:
+            return _as_list(_comprehension(node, way), way)
+
         def visit_Call(self, node: ast.Call) -> ast.AST:
+            if _TAKE_ALL.fullmatch(last_name(node)) and node.args and isinstance(node.args[0], ast.ListComp):
+                node.args[0] = _comprehension(node.args[0], way)
+                return _stacked(way, node)
             self.generic_visit(node)
-            if (
-                last_name(node) not in _TAKE_ALL
-                or not node.args
-                or not isinstance(node.args[0], ast.ListComp)
-            ):
-                return node
-            head, *inner = node.args[0].generators
-            if head.ifs or inner:
-                raise CannotLift
-            node.args[0] = _for_all_rows(head, [], node.args[0].elt, manner)[1]
-            return _stacked(manner.way, node)
+            return _mapped_function(node, way) if is_a_map(node) else node
 
-    new: ast.stmt = Replacing().visit(copy.deepcopy(statement))
-    return statement if ast.dump(new) == ast.dump(statement) else new
+    new = Replacing().visit(copy.deepcopy(tree))
+    return tree if ast.unparse(new) == ast.unparse(tree) else new
 
 
-def _without_inner_loops(block: list[ast.stmt], manner: Manner) -> list[ast.stmt]:
+def is_a_map(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(_, "apply" | "progress_apply" | "map"), given, words):
+            return len(given) + sum(word.arg in ("func", "arg") for word in words) == 1
+    return isinstance(node, ast.Call) and last_name(node) == "map_fn"
+
+
+def _comprehension(node: ast.ListComp, way: Way) -> ast.expr:
+    head, *inner = node.generators
+    if head.ifs or inner:
+        raise not_for_a_batch(node)
+    return _lifted(_lifter_for(head.target, head.iter, way), without_maps(node.elt, way))
+
+
+def _mapped_function(call: Any, way: Way) -> Any:
+    words = {word.arg: word.value for word in call.keywords}
+    function, *given = call.args + [words[name] for name in ("fn", "func", "arg", "elems") if name in words]
+    is_tensor = last_name(call) == "map_fn"
+    if is_tensor != (way.library == "tensorflow"):
+        return call
+    rows = given[0] if is_tensor else call.func.value
+    if way.is_mapped:
+        return expression(f"{way.module}.vectorized_map(A, B)", A=function, B=rows)
+    for name in way.draft.cells.uses_of(way.statement, getattr(function, "id", "")):
+        function = syntax.tree(way.draft.cells.resolved(name))
+    is_lambda = isinstance(function, ast.Lambda) and len(function.args.args) == 1
+    written: Any = function if is_lambda else expression("lambda one_row: A(one_row)", A=function)
+    lifter, row = _lifter(way), written.args.args[0].arg
+    lifter.rows[row] = rows
+    lifter.records |= {row} if "axis" in words or isinstance(rows, ast.Tuple | ast.List | ast.Dict) else set()
+    lifted = _lifted(lifter, written.body)
+    # NumPy's `where` gives an array, also from inside a helper's copy.
+    if is_tensor or not any(
+        ".where(" in code for code in (ast.unparse(lifted), *(key[1] for key in way.draft.held))
+    ):
+        return lifted
+    return expression(f"{way.draft.imported('pandas', 'pd')}.Series(A, B.index)", A=lifted, B=rows)
+
+
+def _without_inner_loops(block: list[ast.stmt], way: Way) -> list[ast.stmt]:
     # A list that is only stacked is as good as written there.
-    listed = {
-        ast.unparse(each.targets[0]): each
-        for each in block
-        if isinstance(each, ast.Assign) and isinstance(each.value, ast.ListComp)
-    }
-    lists = {name: line.value for name, line in listed.items()}
-    block = [substituted(each, lists) for each in block if each not in listed.values()]  # type: ignore[arg-type, misc]
-    inner = manner._replace(is_global=False)
-    while (
-        at := next((index for index, each in enumerate(block) if isinstance(each, ast.For)), None)
-    ) is not None:
-        block = [each for group in without_loop(block, at, inner) for each in group]
-    return [without_comprehensions(each, inner) for each in block]
+    assignments = (line for line in block if isinstance(line, ast.Assign))
+    listing = [line for line in assignments if isinstance(line.value, ast.ListComp)]
+    lists = {ast.unparse(line.targets[0]): line.value for line in listing}
+    block = [substituted(line, lists) for line in block if line not in listing]
+    while inner := [at for at, line in enumerate(block) if isinstance(line, ast.For)]:
+        block = [line for group in without_loop(block, inner[0], way, is_global=False) for line in group]
+    return [without_maps(line, way) for line in block]
 
 
-def _collected(line: ast.stmt, counter: str) -> _Collected:
+def _effects(block: list[ast.stmt], counter: str, kept: set[str]) -> list[_Effect]:
+    """`kept` gets the names that the pass has assigned so far."""
+    effects: list[_Effect] = []
+    for line in block:
+        if isinstance(line, ast.If):
+            yes, no = (_effects(branch, counter, {*kept}) for branch in (line.body, line.orelse))
+            effects += _either(line.test, yes, no, kept)
+        elif not isinstance(line, ast.Pass):
+            effects.append(_effect(line, counter, kept))
+        kept |= {effect.target for effect in effects if effect.how == _KEPT}
+    return effects
+
+
+def _effect(line: ast.stmt, counter: str, kept: set[str]) -> _Effect:
+    if isinstance(line, ast.AugAssign):
+        line = ast.Assign([line.target], ast.BinOp(line.target, line.op, line.value), lineno=0)
     match line:
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [result])):
-            return _Collected(name, _LISTED, result)
-        case ast.AugAssign(ast.Name(name), ast.Add(), result):
-            return _Collected(name, _SUMMED, result)
-        case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(left), ast.Add(), result)) if left == name:
-            return _Collected(name, _SUMMED, result)
-        case ast.Assign(
-            [ast.Name(name)], ast.Call(ast.Attribute(ast.Name(owner), "write"), [ast.Name(index), result])
-        ) if (owner, index) == (name, counter):
-            return _Collected(name, "NAME.unstack(ALL)", result)
-        case ast.Assign(
-            [ast.Name(name)],
-            ast.Call(scatter, [ast.Name(owner), ast.List([ast.List(place)]), ast.List([result])]) as call,
-        ) if owner == name and last_name(call).startswith("tensor_scatter_nd"):
-            places = ast.Call(
-                expression(f"{ast.unparse(scatter).rpartition('.')[0]}.stack"),
-                [ast.List(place, ast.Load())],
-                [],
-            )
-            return _Collected(
-                name, f"{ast.unparse(scatter)}(NAME, *ALL)", ast.Tuple([places, result], ast.Load())
-            )
-        case ast.If(test, [yes], [no]):
-            one, other = _collected(yes, counter), _collected(no, counter)
-            if one[:2] == other[:2]:
-                return one._replace(result=ast.IfExp(test, one.result, other.result))
-        case ast.If(test, [yes], []) if (one := _collected(yes, counter)).ending == _SUMMED:
-            return one._replace(result=ast.IfExp(test, one.result, ast.Constant(0)))
-    raise CannotLift
-
-
-def _assignment(line: ast.stmt) -> tuple[str, ast.expr]:
-    match line:
+        case ast.Expr(ast.Call(ast.Attribute(owner, "append"), [value])):
+            return _Effect(ast.unparse(owner), _LISTED, value)
+        case ast.Assign([ast.Subscript() as target], value):
+            return _Effect(ast.unparse(target), _STORED, value)
         case ast.Assign([ast.Name(name)], value):
-            return name, value
-        case ast.If(test, [yes], [no]):
-            (name, one), (other_name, other) = _assignment(yes), _assignment(no)
-            if name == other_name:
-                return name, ast.IfExp(test, one, other)
-    raise CannotLift
+            return _Effect(name, _KEPT, value) if name in kept else _assignment(name, value, counter)
+    raise not_for_a_batch(line)
 
 
-def _carries_over(assignments: list[tuple[str, ast.expr]]) -> bool:
-    """Whether a pass reads what the one before it left, as over the steps of a sequence."""
-    names = [name for name, _ in assignments]
-    return any(_reads(value) & ({*names[at:]} - {*names[:at]}) for at, (_, value) in enumerate(assignments))
+def _assignment(name: str, value: ast.expr, counter: str) -> _Effect:
+    """It may add this row's part to what the earlier passes have left."""
+    match value:
+        case ast.BinOp(ast.Name(left), ast.Add(), part) if left == name:
+            return _Effect(name, _SUMMED, part)
+        case ast.Call(write, [index, part]) if ast.unparse(write) == f"{name}.write":
+            if last_name(index) == counter:
+                return _Effect(name, f"{name}.unstack(ALL)", part)
+        case ast.Call(scatter, [ast.Name(owner), ast.List([place]), ast.List([part])]) if owner == name:
+            if last_name(scatter).startswith("tensor_scatter_nd"):
+                pair = expression(f"{ast.unparse(scatter).rpartition('.')[0]}.stack(A), B", A=place, B=part)
+                return _Effect(name, f"{ast.unparse(scatter)}({name}, *ALL)", pair)
+    return _Effect(name, _KEPT, value)
 
 
-def _for_all_rows(
-    head: ast.For | ast.comprehension,
-    assignments: list[tuple[str, ast.expr]],
-    result: ast.expr,
-    manner: Manner,
-) -> tuple[list[ast.stmt], ast.expr]:
-    """The lines that stay, and the results of all rows."""
-    lifter, kept, known = _lifter_for(head, manner.way), [], dict[str, ast.AST]()
-    for at, (name, value) in enumerate(assignments):
-        value = substituted(value, known)
-        later = (*(each for _, each in assignments[at + 1 :]), result)
-        uses = sum(getattr(node, "id", "") == name for each in later for node in ast.walk(each))
-        if uses < 2 or manner.is_global or manner.is_mapped or not lifter.varies(value):
-            known[name] = value
+def _either(test: ast.expr, yes: list[_Effect], no: list[_Effect], kept: set[str]) -> Iterator[_Effect]:
+    """What an `if` does. Where one branch leaves a target alone, it keeps what it had."""
+    branches = [{effect[:2]: effect.value for effect in effects} for effects in (yes, no)]
+    assigned: set[str] = set()
+    for target, how in {**branches[0], **branches[1]}:
+        values = [branch[target, how] for branch in branches if (target, how) in branch]
+        if assigned.intersection(names_in(test).reads):
+            raise not_for_a_batch(test)
+        assigned.add(target)
+        if len(values) == 1 and how == _KEPT and target not in kept:
+            yield _Effect(target, how, values[0])
+        elif len(values) == 1 and how not in (_KEPT, _SUMMED, _STORED):
+            raise Declined(f"Only some of the rows go into `{target}`.")
         else:
-            known.pop(name, None)
-            kept.append(_assign(name, lifter.lift(value, is_the_result=False)))
-            lifter.rows[name] = expression(name)
-    if not lifter.varies(result := substituted(result, known)):
-        raise CannotLift
-    return kept, _mapped(lifter, result, manner.way) if manner.is_mapped else lifter.lift(result)
+            idle = expression("0" if how == _SUMMED else target)
+            one, other = (branch.get((target, how), idle) for branch in branches)
+            yield _Effect(target, how, ast.IfExp(test, one, other))
 
 
-def _lifter_for(head: ast.For | ast.comprehension, way: Way) -> Lifter:
-    over, names = head.iter, [ast.unparse(each) for each in getattr(head.target, "elts", [head.target])]
-    given = list(over.args) if isinstance(over, ast.Call) else []
-    if last_name(over) == "range" and len(given) == 1:
-        return Lifter(way, {}, names[0], given[0])
-    counter = names.pop(0) if last_name(over) == "enumerate" and len(given) == 1 else ""
-    batches = given if counter or last_name(over) == "zip" else [over]
-    batches = [
-        each.args[0]
-        if isinstance(each, ast.Call) and last_name(each) == "unstack" and len(each.args) == 1
-        else each
-        for each in batches
-    ]
-    if len(batches) != len(names) or any(isinstance(each, ast.Call) for each in batches):
-        raise CannotLift
-    return Lifter(way, dict(zip(names, batches, strict=True)), counter)
+def _for_all_rows(effects: list[_Effect], lifter: Lifter, *, may_keep: bool) -> Iterator[_Effect]:
+    """With their values for all rows. What a pass only keeps for its later lines is written into those."""
+    known, carried = dict[str, ast.AST](), {effect.target for effect in effects}
+    if all(effect.how == _KEPT for effect in effects):
+        raise Declined("The loop collects nothing from its rows.")
+    for at, (target, how, value) in enumerate(effects):
+        if read := carried.intersection(names_in(value).reads):
+            raise Declined(f"Each pass needs the `{min(read)}` of the one before it.")
+        value, later = substituted(value, known), (effect.value for effect in effects[at + 1 :])
+        if how == _STORED:
+            place = lifter.lift(substituted(expression(target), known), is_the_result=False)
+            target = ast.unparse(place) + "[:]" * (not isinstance(place, ast.Subscript))
+        if how != _KEPT:
+            yield _Effect(target, how, _lifted(lifter, value))
+            continue
+        carried.discard(target)
+        uses = sum(getattr(node, "id", "") == target for tree in later for node in ast.walk(tree))
+        known[target] = value
+        if uses > 1 and may_keep and lifter.varies(value) and not lifter.is_a_record(value):
+            yield _Effect(target, how, lifter.lift(value, is_the_result=False))
+            known[target] = lifter.rows[target] = expression(target)
 
 
-def _mapped(lifter: Lifter, result: ast.expr, way: Way) -> ast.expr:
-    if any(last_name(node) in READ_A_VALUE for node in ast.walk(result)):
-        raise CannotLift
-    batches: dict[str, ast.expr] = {}
+def _lifter(way: Way) -> Lifter:
+    return ColumnLifter(way) if way.library == "pandas" else Lifter(way)
+
+
+def _lifter_for(target: ast.expr, over: ast.expr, way: Way) -> Lifter:
+    lifter, names = _lifter(way), [ast.unparse(name) for name in getattr(target, "elts", [target])]
+    batches: list[Any]
+    match over:
+        case ast.Call(_, [rows, *_]) if last_name(over) == "tqdm":
+            return _lifter_for(target, rows, way)
+        case ast.Call(_, span) if last_name(over) in ("range", "trange"):
+            lifter.counter, lifter.span, batches = names.pop(), span, []
+        case ast.Attribute(_, "index"):
+            lifter.counter, batches = names.pop(), []
+        case ast.Call(ast.Attribute(frame, "iterrows" | "itertuples")):
+            lifter.counter, lifter.records, batches = names.pop(0) if names[1:] else "", {*names}, [frame]
+        case ast.Call(ast.Name("enumerate"), [rows]) if isinstance(target, ast.Tuple):
+            lifter, names, batches = _lifter_for(target.elts[-1], rows, way), [], []
+            lifter.counter = ast.unparse(target.elts[0])
+        case _:
+            batches = getattr(over, "args", []) if last_name(over) == "zip" else [over]
+    for name, batch in zip(names, batches, strict=False):
+        is_unstacked = isinstance(batch, ast.Call) and last_name(batch) == "unstack" and len(batch.args) == 1
+        lifter.rows[name] = batch.args[0] if is_unstacked else batch
+    if len(names) != len(batches) or any(isinstance(batch, ast.Call) for batch in lifter.rows.values()):
+        raise Declined(f"`{ast.unparse(over)}` is not a batch of rows.")
+    return lifter
+
+
+def _lifted(lifter: Lifter, result: ast.expr) -> ast.expr:
+    way = lifter.way
+    if not lifter.varies(result):
+        raise Declined(f"`{ast.unparse(result)}` is not made from the row.")
+    if not way.is_mapped:
+        return lifter.lift(result)
+    if any(last_name(node) in READ_A_VALUE for node in ast.walk(result) if isinstance(node, ast.Call)):
+        raise not_for_a_batch(result)
+    batches: dict[str, int] = {}
 
     class AsRows(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> ast.AST:
+        def visit(self, node: Any) -> ast.AST:
             is_a_pick = isinstance(node, ast.Subscript) and not lifter.varies(node.value)
             if not lifter.varies(node) or not (is_a_pick or isinstance(node, ast.Name)):
                 return self.generic_visit(node)
-            batch = lifter.lift(node)  # type: ignore[arg-type]
-            batches.setdefault(ast.unparse(batch), batch)
-            return expression(f"one_row[{list(batches).index(ast.unparse(batch))}]")
+            return expression(f"one_row[{batches.setdefault(ast.unparse(lifter.lift(node)), len(batches))}]")
 
     body = AsRows().visit(copy.deepcopy(result))
-    given = ast.List(list(batches.values()), ast.Load())
-    return expression(f"{way.tf}.vectorized_map(lambda one_row: BODY, GIVEN)", BODY=body, GIVEN=given)
+    return expression(f"{way.module}.vectorized_map(lambda one_row: A, [{', '.join(batches)}])", A=body)
 
 
-class _Unstacker(ast.NodeTransformer):
+def _as_list(rows: ast.expr, way: Way) -> ast.expr:
+    return expression("A.tolist()", A=rows) if way.gives_numbers else way.op("unstack", rows)
+
+
+def _starts_empty(line: ast.stmt) -> bool:
+    return isinstance(line, ast.Assign) and set(ast.unparse(line.value)) <= set("([], )")
+
+
+def _unstacked(statement: ast.stmt, name: str, way: Way) -> ast.stmt:
     """For code after the loop, where a name holds a tensor in place of a list."""
 
-    def __init__(self, way: Way, name: str) -> None:
-        self._way, self._name = way, name
+    class Unstacker(ast.NodeTransformer):
+        def visit_Call(self, node: ast.Call) -> ast.AST:
+            self.generic_visit(node)
+            return _stacked(way, node) if node.args and getattr(node.args[0], "id", "") == name else node
 
-    def on(self, statement: ast.stmt) -> ast.stmt:
-        new: ast.stmt = self.visit(copy.deepcopy(statement))
-        return statement if ast.dump(new) == ast.dump(statement) else new
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        return (
-            _stacked(self._way, node) if node.args and getattr(node.args[0], "id", "") == self._name else node
-        )
+    new: ast.stmt = Unstacker().visit(copy.deepcopy(statement))
+    return statement if ast.unparse(new) == ast.unparse(statement) else new
 
 
 def _stacked(way: Way, call: ast.Call) -> ast.expr:
     """What a call gives whose first argument is a tensor already."""
+    axes = [*call.args[1:], *(word.value for word in call.keywords)]
+    axis = ast.unparse(axes[0]) if axes else "0"
     if last_name(call) != "stack":
         return call
-    try:
-        axis = next(
-            (ast.literal_eval(each) for each in (*call.args[1:], *(word.value for word in call.keywords))), 0
-        )
-    except ValueError:
-        raise CannotLift from None
-    return moved(way, call.args[0], 0, axis)
-
-
-def _reads(*nodes: ast.AST) -> set[str]:
-    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
-def _assign(name: str, value: ast.expr) -> ast.stmt:
-    return ast.Assign([ast.Name(name, ast.Store())], value, lineno=0)
+    if not axis.lstrip("-").isdigit():
+        raise not_for_a_batch(call)
+    return way.moved(call.args[0], 0, int(axis))

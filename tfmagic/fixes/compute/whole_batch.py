@@ -1,81 +1,120 @@
-"""Replaces `tf.map_fn` over a batch, or pandas's `apply` over a column, with one call on all of it."""
+"""Replaces a loop over rows, `tf.map_fn` or pandas's `apply` with ops that work on all rows at once."""
 
 import ast
-import contextlib
+import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Mapping
+from typing import Any
 
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import Claim
-from tfmagic.fixes.compute.lifting import CannotLift, Lifter, Way, expression, lifted_function
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells, costly_sites
+from tfmagic.fixes.compute.lifting import Library, Way
+from tfmagic.fixes.compute.row_loops import is_a_map, without_loop, without_maps
+from tfmagic.fixes.editing import Candidates, Lead, syntax
 from tfmagic.fixes.editing.compiled_models import draft_for
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
+from tfmagic.fixes.values import Declined
+from tfmagic.model.wording import counted
 
-CLAIM = Claim(lasts=True)
-Mapped = tuple[cst.Call, cst.BaseExpression, cst.BaseExpression]
-"""A call, its function, and what that is applied to."""
-
-
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    """All the costly calls at once, as a loss and a metric may share the cost; then the first alone."""
-    calls = (call for site in costly_sites(finding, recording) for call in cells.at(site, cst.Call))
-    found = [each for call in dict.fromkeys(calls) if (each := _mapped(call))]
-    for chosen, keeps_dims in itertools.product((found, found[:1]) if found else (), (False, True)):
-        draft = draft_for(cells, chosen[0][0])
-        with contextlib.suppress(CannotLift):
-            for mapped in chosen:
-                _on_the_whole(draft, mapped, keeps_dims)
-            names = " and ".join(f"`{syntax.dotted(function) or 'lambda'}`" for _, function, _ in chosen)
-            what = "batch" if syntax.method(chosen[0][0]) == "map_fn" else "column"
-            title = f"Run {names} on the whole {what}" + ", with columns that broadcast" * keeps_dims
-            yield draft.candidate(title, needs_proof=True)
-    for call, function, rows in (each for each in found[:1] if syntax.method(each[0]) == "map_fn"):
-        draft = draft_for(cells, call)
-        draft.replace(call, f"{draft.tf}.vectorized_map({syntax.code(function)}, {syntax.code(rows)})")
-        yield draft.candidate("Use `tf.vectorized_map` in place of `tf.map_fn`")
+_OF_GRAPHS = ("unrolled-loop", "loop-over-batch", "costly-layer", "large-keras", "large-function")
+# In the order in which they decide how a loop that uses several is lifted.
+_LIBRARIES: dict[Library, str] = {"pandas": "NDFrame", "tensorflow": "Tensor", "numpy": "ndarray"}
+_IN_A_COLUMN = ("builtins", "datetime", "pandas", "generic")
+_LOOPS = cst.For | cst.ListComp | cst.Lambda
+_ARRAYS = {"": {}, ", with columns that broadcast": {"keeps_dims": True}}
+_WAYS: dict[Library, Mapping[str, Any]] = {
+    "pandas": {"": {}, ", as int64": {"dtype": "int64"}, ", as float64": {"dtype": "float64"}},
+    "tensorflow": {**_ARRAYS, ", with `tf.vectorized_map`": {"is_mapped": True}},
+    "numpy": _ARRAYS,
+}
 
 
-def _mapped(call: cst.Call) -> Mapped | None:
-    function = syntax.argument(call, 0, "fn")
-    if syntax.method(call) == "map_fn":
-        rows = syntax.argument(call, 1, "elems")
+def candidates(lead: Lead) -> Candidates:
+    """The outermost loop first, which takes those inside it along."""
+    cells = lead.cells
+    loops = map(cells.statement, lead.costly(cst.For, cst.ListComp))
+    maps = [cells.statement(call) for call in lead.costly(cst.Call) if is_a_map(syntax.tree(call))]
+    # A loss and a metric may share the cost, so that mending only one would gain too little.
+    groups = [tuple(sorted({*maps}, key=cells.order)), *((statement,) for statement in (*maps[:1], *loops))]
+    for statements in dict.fromkeys(filter(None, groups)):
+        more = f", and those of {counted(len(statements) - 1, 'more line')}," if statements[1:] else ""
+        title = f"Work on all the rows of `{syntax.brief(_rows_of(statements[0]))}`{more} at once"
+        with lead.attempt(title):
+            first = _first_way(lead, statements[0])
+            # A draw for each row may have become one for all, where this run did not show it.
+            claim = Claim(lasts=first.library == "tensorflow" and not lead.recording.draws_random)
+            for remark, manner in _WAYS[first.library].items():
+                draft = draft_for(cells, statements[0])
+                with lead.attempt(title):
+                    for statement in statements:
+                        _replace(dataclasses.replace(first, draft=draft, statement=statement, **manner))
+                    yield draft.candidate(title + remark, needs_proof=True, claim=claim)
+
+
+def _rows_of(statement: cst.BaseStatement) -> cst.CSTNode:
+    """What to call the loop by."""
+    loops = (node.iter for node in syntax.walk(statement) if isinstance(node, cst.For | cst.CompFor))
+    maps = (call for call in syntax.find(statement, cst.Call) if is_a_map(syntax.tree(call)))
+    return next(itertools.chain(maps, loops))
+
+
+def _first_way(lead: Lead, statement: cst.BaseStatement) -> Way:
+    """By the data that the loop goes through, and by what it collects. Raises Declined."""
+    cells, way = lead.cells, Way(lead.draft(), statement)
+    if lead.finding.code in _OF_GRAPHS:
+        return way
+    # Most loops are of another kind, and need no look at their values.
+    try:
+        _replace(dataclasses.replace(way, library="pandas"))
+    except Declined:
+        _replace(way)
+    nodes = list(syntax.walk(statement))
+    data = [node for node in nodes if isinstance(node, cst.Name | cst.Attribute) and cells.is_a_value(node)]
+    results = [node.elt for node in nodes if isinstance(node, cst.ListComp)]
+    results += [
+        call.args[0].value for call in syntax.find(statement, cst.Call) if syntax.method(call) == "append"
+    ]
+    repeated = (
+        node.elt if isinstance(node, cst.ListComp) else node.body
+        for node in nodes
+        if isinstance(node, _LOOPS)
+    )
+    steps = [call for part in repeated for call in syntax.find(part, cst.Call)]
+    values = lead.watch([*data, *results, *steps], times=1)
+    for over in (node.iter for node in nodes if isinstance(node, cst.For | cst.CompFor)):
+        if over in values and values[over].times and not values[over].is_a(*_LIBRARIES.values(), "Index"):
+            raise Declined(f"`{syntax.brief(over)}` is not an array.")
+    used = {cells.qualified(node).partition(".")[0] for node in data} & {"tensorflow"}
+    used |= {name for name in _LIBRARIES if any(seen.is_a(_LIBRARIES[name]) for seen in values.values())}
+    used |= {line.library for line in lead.recording.lines if lead.inquiry.watch is None}
+    if used.isdisjoint(_LIBRARIES):
+        raise Declined("It works on no array.")
+    for step in steps if "pandas" in used else ():
+        if values[step].classes and not values[step].is_a(*_IN_A_COLUMN):
+            raise Declined(f"`{syntax.brief(step)}` gives something that no column holds.")
+    return dataclasses.replace(
+        way,
+        library=next(name for name in _LIBRARIES if name in used),
+        rank=max(len(seen.shape) for seen in values.values()),
+        gives_numbers=any(
+            values[node].is_a("builtins") and not values[node].is_a("numpy") for node in results
+        ),
+    )
+
+
+def _replace(way: Way) -> None:
+    """Raises Declined."""
+    draft, statement = way.draft, way.statement
+    block = draft.cells.siblings(statement)
+    old, at = list(map(syntax.tree, block)), block.index(statement)
+    if isinstance(statement, cst.For):
+        new = without_loop(old, at, way, is_global=not draft.cells.function_around(statement))
     else:
-        is_applied = syntax.method(call) in ("apply", "progress_apply") and len(syntax.positional(call)) == 1
-        rows = syntax.receiver(call) if is_applied else None
-    return (call, function, rows) if function and rows else None
-
-
-def _on_the_whole(draft: Draft, mapped: Mapped, keeps_dims: bool) -> None:
-    (call, function, rows), cells = mapped, draft.cells
-    is_tensor = syntax.method(call) == "map_fn"
-    uses_numpy = not is_tensor and any(syntax.find(cells.function_named(function) or function, cst.IfExp))
-    way = Way(draft.tf if is_tensor else draft.np if uses_numpy else "", keeps_dims)
-    if isinstance(function, cst.Lambda) and len(parameters := syntax.parameters(function)) == 1:
-        lifter = Lifter(way, {parameters[0]: expression(f"({syntax.code(rows)})")})
-        body = syntax.expression(ast.unparse(lifter.lift(expression(f"({syntax.code(function.body)})"))))
-        draft.replace(
-            call,
-            syntax.operand(body) if isinstance(cells.parent(call), cst.BaseExpression) else syntax.code(body),
-        )
-        return
-    name = syntax.code(function)
-    if definition := cells.function_named(function):
-        name = batched_copy(draft, definition, way, cells.outermost_definition(call) or cells.statement(call))
-    draft.replace(call, f"{name}({syntax.code(rows)})")
-
-
-def batched_copy(draft: Draft, function: cst.FunctionDef, way: Way, before: cst.BaseStatement) -> str:
-    """The name of a function that does for a batch what this one does for a row. Raises CannotLift."""
-    (tree,) = ast.parse(syntax.code(function)).body
-    assert isinstance(tree, ast.FunctionDef)
-    lifted = lifted_function(way, tree)
-    if ast.dump(lifted) != ast.dump(tree):
-        lifted.name = draft.cells.fresh_name(f"{tree.name}_of_batch")
-        draft.insert_before(before, syntax.statements(ast.unparse(lifted)))
-    return lifted.name
+        new = [[without_maps(tree, way) if tree is old[at] else tree] for tree in old]
+    if new[at] == [old[at]]:
+        raise Declined("It is not a loop over the rows of an array.")
+    for line, before, after in zip(block, old, new, strict=True):
+        if not after:
+            draft.remove(line)
+        elif after != [before]:
+            draft.exchange(line, "\n".join(syntax.quoted(ast.unparse(tree)) for tree in after))

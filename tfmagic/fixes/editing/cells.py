@@ -4,7 +4,7 @@ import ast
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
@@ -12,29 +12,13 @@ from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 from tfmagic.fixes.editing import syntax
 from tfmagic.fixes.editing.syntax import Node, dotted, walk
 from tfmagic.model.evidence import Source
-from tfmagic.model.finding import Finding
-from tfmagic.model.names import names_in
-from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 from tfmagic.syntax.ipython_lines import mask
+from tfmagic.syntax.names import names_in, own_nodes
 
 # What these names mean in a notebook whose imports are out of sight.
 _CUSTOMARY = {"tf": "tensorflow", "np": "numpy"}
-_MOST_LINES, _LINE_SHARE = 6, 0.1
-
-
-def site_of(finding: Finding) -> Site | None:
-    if finding.line is None:
-        return None
-    return Site(finding.file or "", finding.line, finding.source or "", finding.place or "")
-
-
-def costly_sites(finding: Finding, recording: Recording) -> list[Site]:
-    """The finding's own line, then slow lines of Python, then the lines that made the slowest ops."""
-    sites = [each.site for each in recording.lines if each.seconds >= _LINE_SHARE * recording.run.seconds]
-    ops = sorted((op for graph in recording.graphs for op in graph.ops), key=lambda op: -op.seconds)
-    found = filter(None, [site_of(finding), *sites, *(op.site for op in ops)])
-    return list(dict.fromkeys(found))[:_MOST_LINES]
+_COMPUTING = (cst.Call, cst.Subscript, cst.BinaryOperation, cst.ListComp, cst.SetComp, cst.DictComp)
 
 
 class ParsedCell:
@@ -94,6 +78,50 @@ class Cells:
                 return [node for node, span in spans if span.start.line <= line <= span.end.line]
         return []
 
+    def calls_at(self, site: Site | None, *methods: str) -> list[cst.Call]:
+        return [call for call in self.at(site, cst.Call) if syntax.method(call) in methods]
+
+    def values_at(self, site: Site | None, *, with_receivers: bool = False) -> list[cst.BaseExpression]:
+        """The expressions on a line that compute something, and the names whose methods it calls."""
+        nodes = self.at(site, cst.BaseExpression)  # type: ignore[type-abstract]
+        found = [node for node in nodes if isinstance(node, _COMPUTING) or syntax.last_name(node) == "values"]
+        owners = (syntax.receiver(node) for node in found if isinstance(node, cst.Call) and with_receivers)
+        found += [name for name in owners if isinstance(name, cst.Name) and name.value not in self.imports]
+        return list(filter(self.is_a_value, found))
+
+    def is_a_value(self, node: cst.CSTNode) -> bool:
+        """Not what is assigned to or called, and no part of a longer name."""
+        parent = self.parent(node)
+        while isinstance(parent, cst.Element | cst.Tuple | cst.List):
+            node, parent = parent, self.parent(parent)
+        roles = ("target", "func", *syntax.NO_VARIABLES)
+        return not any(getattr(parent, role, None) is node for role in roles)
+
+    def is_a_variable(self, name: cst.Name) -> bool:
+        """As opposed to an attribute, keyword or parameter."""
+        return all(getattr(self.parent(name), role, None) is not name for role in syntax.NO_VARIABLES)
+
+    def uses_of(self, scope: cst.CSTNode, name: str) -> list[cst.Name]:
+        return [
+            node for node in syntax.find(scope, cst.Name) if node.value == name and self.is_a_variable(node)
+        ]
+
+    def calls_of(self, name: str) -> list[cst.Call]:
+        """Of a function or method, the latest first."""
+        calls = (call for cell in self.mentioning(name) for call in reversed(cell.find(cst.Call)))
+        return [call for call in calls if syntax.method(call) == name]
+
+    def call_on(self, node: cst.CSTNode, *methods: str) -> cst.Call | None:
+        """The call of one of these methods of its."""
+        calls = (call for call in self.around(node, cst.Call)[:1] if syntax.receiver(call) is node)
+        return next((call for call in calls if syntax.method(call) in methods), None)
+
+    def call_with(self, node: cst.CSTNode) -> cst.Call | None:
+        """The call that it is an argument of."""
+        return next(
+            (call for call in self.around(node, cst.Call)[:1] if self.parent(node) in call.args), None
+        )
+
     def mentioning(self, word: str) -> Iterator[ParsedCell]:
         """The latest first."""
         pattern = re.compile(rf"\b{re.escape(word)}\b")
@@ -113,13 +141,24 @@ class Cells:
     def function_around(self, node: cst.CSTNode) -> cst.FunctionDef | None:
         return next(iter(self.around(node, cst.FunctionDef)), None)
 
+    def scope_of(self, node: cst.CSTNode) -> cst.CSTNode:
+        return self.function_around(node) or self.cell_of(node).module
+
+    def is_a_method(self, node: cst.CSTNode) -> bool:
+        return isinstance(self.parent(self.parent(node) or node), cst.ClassDef)
+
     def loops_around(self, node: cst.CSTNode) -> list[cst.BaseStatement]:
         """Within its own function, the innermost first."""
         inside = itertools.takewhile(lambda each: not isinstance(each, cst.FunctionDef), self.holders(node))
         return [each for each in inside if isinstance(each, cst.For | cst.While)]
 
+    def statements_around(self, node: cst.CSTNode) -> list[cst.BaseStatement]:
+        """The innermost first, which may be the node itself. An `elif` is a part of its `if`."""
+        found = (holder for holder in (node, *self.holders(node)) if isinstance(holder, cst.BaseStatement))
+        return [statement for statement in found if not isinstance(self.parent(statement), cst.If)]
+
     def statement(self, node: cst.CSTNode) -> cst.BaseStatement:
-        return next(each for each in (node, *self.holders(node)) if isinstance(each, cst.BaseStatement))
+        return self.statements_around(node)[0]
 
     def outermost_definition(self, node: cst.CSTNode) -> cst.FunctionDef | cst.ClassDef | None:
         inward = (*reversed(self.holders(node)), node)
@@ -143,18 +182,55 @@ class Cells:
             for statement in reversed(self._top_level(cell) if name in cell.bound else []):
                 if name in syntax.binds(statement):
                     chain.insert(0, statement)
-                    if isinstance(statement, cst.BaseCompoundStatement) or name not in syntax.reads(
-                        statement
-                    ):
+                    is_compound = isinstance(statement, cst.BaseCompoundStatement)
+                    if is_compound or name not in syntax.reads(statement):
                         return chain
         return chain
 
-    def function_named(self, node: cst.CSTNode | None) -> cst.FunctionDef | None:
-        """The top-level function that a name stands for."""
-        found = self.bindings(node.value)[-1:] if isinstance(node, cst.Name) else []
-        return next((each for each in found if isinstance(each, cst.FunctionDef)), None)
+    def binding_before(self, name: cst.Name) -> cst.BaseStatement | None:
+        """The statement that gave a name the value that it has here."""
+        for holder in self.holders(name):
+            if isinstance(holder, cst.FunctionDef) and name.value in syntax.names(holder).local:
+                return None
+            if isinstance(holder, cst.BaseStatement):
+                block = self.siblings(holder)
+                above = reversed(block[: block.index(holder)])
+                if found := next((line for line in above if name.value in syntax.binds(line)), None):
+                    return found
+        earlier = reversed(self.bindings(name.value, earlier_only=True))
+        return next((line for line in earlier if self.order(line) < self.order(name)), None)
 
-    def siblings(self, statement: cst.BaseStatement) -> list[cst.CSTNode]:
+    def later_uses(self, statement: cst.BaseStatement) -> list[cst.Name]:
+        """Of the values that it assigns, also in later cells."""
+        names, block = syntax.binds(statement), self.siblings(statement)
+        below: list[cst.CSTNode] = [*block[block.index(statement) + 1 :]]
+        later = [] if self.function_around(statement) else self.all[self.cell_of(statement).index + 1 :]
+        below += (cell.nodes[0] for cell in later if any(name in cell.source.text for name in names))
+        uses = (use for line in below for name in sorted(names) for use in self.uses_of(line, name))
+        return [use for use in uses if self.binding_before(use) is statement]
+
+    def resolved(self, node: cst.BaseExpression) -> cst.BaseExpression:
+        """For a name that a line has assigned, what stands on that line. Anything else stays as it is."""
+        line = self.binding_before(node) if isinstance(node, cst.Name) else None
+        value = line and syntax.assigned_name(line) and syntax.assigned_value(line)
+        return self.resolved(value) if value else node
+
+    def spelled_out(self, node: cst.BaseExpression, scope: cst.CSTNode) -> cst.BaseExpression:
+        """With their values in the place of the names that earlier lines of the scope assign."""
+        names = (use for name in syntax.reads(node) for use in self.uses_of(node, name)[:1])
+        values = {name: value for name in names if (value := self.resolved(name)) is not name}
+        own = {name.value: value for name, value in values.items() if scope in self.holders(value)}
+        texts = {name: syntax.operand(self.spelled_out(value, scope)) for name, value in own.items()}
+        return syntax.substituted(node, texts)
+
+    def function_named(self, node: cst.CSTNode | None) -> cst.FunctionDef | None:
+        """The function that a name stands for."""
+        if not isinstance(node, cst.Name):
+            return None
+        found = (self.binding_before(node) if self.parent(node) else None, *self.bindings(node.value)[-1:])
+        return next((line for line in found if isinstance(line, cst.FunctionDef)), None)
+
+    def siblings(self, statement: cst.BaseStatement) -> list[cst.BaseStatement]:
         block = self.parent(statement)
         return list(block.body) if isinstance(block, cst.Module | cst.IndentedBlock) else [statement]
 
@@ -173,17 +249,17 @@ class Cells:
     def is_taken(self, name: str) -> bool:
         return any(name in cell.bound for cell in self.all)
 
-    def fresh_name(self, wanted: str) -> str:
+    def fresh_name(self, wanted: str, taken: Collection[str] = ()) -> str:
         """A name that no cell has a use for."""
         tries = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
-        return next(name for name in tries if next(self.mentioning(name), None) is None)
+        return next(name for name in tries if name not in taken and not any(self.mentioning(name)))
 
     @functools.cached_property
     def imports(self) -> dict[str, str]:
         """What each imported name stands for."""
         found: dict[str, str] = {}
         trees = (cell.tree for cell in self.all if "import" in cell.source.text)
-        for node in itertools.chain.from_iterable(map(_unnested, trees)):
+        for node in itertools.chain.from_iterable(map(own_nodes, trees)):
             if isinstance(node, ast.ImportFrom):
                 found |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
             elif isinstance(node, ast.Import):
@@ -196,11 +272,3 @@ class Cells:
         """A dotted name with its import spelled out: `np.random.rand` gives "numpy.random.rand"."""
         root, dot, rest = dotted(node).partition(".")
         return (self.imports.get(root) or _CUSTOMARY.get(root, root)) + dot + rest
-
-
-def _unnested(node: ast.AST) -> Iterator[ast.AST]:
-    """Not what is inside functions, whose imports bind no global name."""
-    for child in ast.iter_child_nodes(node):
-        yield child
-        if not isinstance(child, ast.FunctionDef | ast.ClassDef | ast.expr):
-            yield from _unnested(child)

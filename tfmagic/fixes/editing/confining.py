@@ -1,6 +1,5 @@
 """Ends a fixed cell with lines that put back, for later cells, what it has redefined."""
 
-import ast
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import libcst as cst
 
 from tfmagic.fixes.editing import syntax
 from tfmagic.fixes.editing.cells import Cells
+from tfmagic.fixes.editing.draft import Draft
 from tfmagic.fixes.editing.functions import is_tf_function
 from tfmagic.fixes.editing.redefining import new_methods
 from tfmagic.model.evidence import Source
@@ -37,29 +37,21 @@ def confined(sources: Sequence[Source], fixed: str, leftovers: Leftovers) -> Con
     """`sources` end with the original cell. None if the fix leaves nothing changed."""
     old, new = Cells(sources), Cells([*sources[:-1], Source(fixed, "", "")])
     before, after = (list(_top_level(each.current.find(cst.Module)[0].body)) for each in (old, new))
-    body: list[Any] = list(new.current.module.body)
-    ending, names = list[str](), list[str]()
-    changed = _changed(before, after, leftovers.definitions)
+    body, changed = new.current.module.body, _changed(before, after, leftovers.definitions)
+    ending, names, saving = list[str](), [*changed], dict[cst.BaseStatement, list[str]]()
     for path in changed:
         own = [each for each in before if path in _targets(each)]
         # `data = data.map(...)` starts from the earlier cell's dataset.
         if not own or (not isinstance(own[0], cst.BaseCompoundStatement) and path in syntax.reads(own[0])):
             saved = new.fresh_name(f"usual_{path.rpartition('.')[2].strip('_')}")
-            at = next(
-                index
-                for index, each in enumerate(body)
-                if any(path in _targets(inner) for inner in _top_level([each]))
+            first = next(
+                line for line in body if any(path in _targets(inner) for inner in _top_level([line]))
             )
-            (line,) = syntax.statements(f"{saved} = {path}")
-            body[at : at + 1] = [
-                line.with_changes(leading_lines=body[at].leading_lines),
-                body[at].with_changes(leading_lines=[]),
-            ]
+            saving.setdefault(first, []).append(f"{saved} = {path}")
             ending.append(f"{path} = {saved}")
     for statement in (each for each in before if _targets(each) & set(changed)):
         twin = next((each for each in reversed(after) if _targets(each) == _targets(statement)), None)
         ending += _defined_again(old, statement, twin)
-    names += changed
     for path, value in leftovers.settings.items():
         model, _, setting = path.rpartition(".")
         names.append(path)
@@ -75,20 +67,15 @@ def confined(sources: Sequence[Source], fixed: str, leftovers: Leftovers) -> Con
         return None
     listed = " and ".join(", ".join(f"`{name}`" for name in names).rsplit(", ", 1))
     lines = "\n".join(dict.fromkeys(ending))
-    last, shown = body[-1], ""
-    if (
-        leftovers.shows_a_value
-        and isinstance(last, cst.SimpleStatementLine)
-        and isinstance(last.body[-1], cst.Expr)
-    ):
+    draft, shown = Draft(new), ""
+    for line, savings in saving.items():
+        draft.insert_before(line, "\n".join(savings))
+    last = body[-1].body[-1] if isinstance(body[-1], cst.SimpleStatementLine) else None
+    if leftovers.shows_a_value and isinstance(last, cst.Expr):
         shown = new.fresh_name("shown")
-        assignment = cst.Assign([cst.AssignTarget(cst.Name(shown))], last.body[-1].value)
-        body[-1] = last.with_changes(body=[*last.body[:-1], assignment])
-    assert new.current.masked is not None
-    text = new.current.masked.unmask(new.current.module.with_changes(body=body).code).rstrip("\n")
-    return Confined(
-        f"{text}\n\n{_HEADING.format(listed)}\n{lines}\n{shown}".rstrip("\n") + "\n", lines, names
-    )
+        draft.change(last, lambda showing: cst.Assign([cst.AssignTarget(cst.Name(shown))], showing.value))
+    text = f"{draft.candidate('').cell}\n{_HEADING.format(listed)}\n{lines}\n{shown}"
+    return Confined(text.rstrip("\n") + "\n", lines, names)
 
 
 def _top_level(block: Sequence[cst.CSTNode]) -> Iterator[cst.CSTNode]:
@@ -103,56 +90,41 @@ def _top_level(block: Sequence[cst.CSTNode]) -> Iterator[cst.CSTNode]:
 def _targets(statement: cst.CSTNode) -> set[str]:
     if isinstance(statement, cst.FunctionDef | cst.ClassDef):
         return {statement.name.value}
-    if syntax.assigned_value(statement) is None:
-        return set()
-    return syntax.binds(statement) | {
-        syntax.dotted(each.target) for each in syntax.find(statement, cst.AssignTarget)
-    } - {""}
-
-
-def _meaning(node: cst.CSTNode) -> str:
-    return ast.dump(ast.parse(syntax.code(node)))
+    paths = {syntax.dotted(left.target) for left in syntax.find(statement, cst.AssignTarget)} - {""}
+    return syntax.binds(statement) | paths if syntax.assigned_value(statement) else set()
 
 
 def _changed(before: list[cst.CSTNode], after: list[cst.CSTNode], definitions: Collection[str]) -> list[str]:
     """The definitions that the fix makes in another way, or from one that it does."""
-    kept, functions = (
-        set(map(_meaning, filter(_targets, before))),
-        {each.name.value for each in after if isinstance(each, cst.FunctionDef)},
-    )
+    kept = set(map(syntax.meaning, filter(_targets, before)))
+    functions = {line.name.value for line in after if isinstance(line, cst.FunctionDef)}
     changed: dict[str, None] = {}
     for statement in filter(_targets, after):
         is_assignment = not isinstance(statement, cst.BaseCompoundStatement)
         is_built_on = is_assignment and not changed.keys().isdisjoint(syntax.reads(statement))
-        if is_built_on or _meaning(statement) not in kept:
+        if is_built_on or syntax.meaning(statement) not in kept:
             # As in `Trainer.step = step`.
             is_method = syntax.dotted(syntax.assigned_value(statement)) in functions
-            changed |= {
-                path: None
-                for path in sorted(_targets(statement))
-                if path in definitions or ("." in path and is_method)
-            }
+            paths = sorted(_targets(statement))
+            changed |= {path: None for path in paths if path in definitions or ("." in path and is_method)}
     return list(changed)
 
 
-def _defined_again(
-    cells: Cells, original: cst.CSTNode, fixed: cst.CSTNode | None, owner: str = ""
-) -> Iterator[str]:
+def _defined_again(cells: Cells, original: cst.CSTNode, fixed: cst.CSTNode | None) -> Iterator[str]:
     if isinstance(original, cst.ClassDef) and isinstance(fixed, cst.ClassDef):
         methods = {each.name.value: each for each in fixed.body.body if isinstance(each, cst.FunctionDef)}
         rewritten = []
         for method in (each for each in original.body.body if isinstance(each, cst.FunctionDef)):
             twin = methods.get(method.name.value)
-            if twin and _meaning(twin) != _meaning(method):
+            if twin and syntax.meaning(twin) != syntax.meaning(method):
                 unwrapped = _unwrapped(cells, method, twin, f"{original.name.value}.")
                 yield from unwrapped
                 rewritten += [] if unwrapped else [method]
         again = original.with_changes(body=original.body.with_changes(body=rewritten))
         yield "".join(syntax.code(each) for each in new_methods(cells, fixed, again)).strip("\n")
     else:
-        yield from _unwrapped(cells, original, fixed) or [
-            syntax.code(original.with_changes(leading_lines=[])).strip("\n")
-        ]
+        written = syntax.code(original.with_changes(leading_lines=[])).strip("\n")
+        yield from _unwrapped(cells, original, fixed) or [written]
 
 
 def _unwrapped(cells: Cells, original: cst.CSTNode, fixed: cst.CSTNode | None, owner: str = "") -> list[str]:
@@ -162,11 +134,11 @@ def _unwrapped(cells: Cells, original: cst.CSTNode, fixed: cst.CSTNode | None, o
     is_decorated = [is_tf_function(cells, each.decorator) for each in fixed.decorators] == [True]
     if not is_decorated or len(original.decorators) > 1:
         return []
-    if _meaning(original.with_changes(decorators=[])) != _meaning(fixed.with_changes(decorators=[])):
+    if syntax.meaning(original.with_changes(decorators=[])) != syntax.meaning(
+        fixed.with_changes(decorators=[])
+    ):
         return []
     path = owner + original.name.value
     plain = f"{path}.python_function"
-    return [
-        f"{path} = "
-        + "".join([f"{syntax.code(each.decorator)}({plain})" for each in original.decorators] or plain)
-    ]
+    wrapped = [f"{syntax.code(line.decorator)}({plain})" for line in original.decorators]
+    return [f"{path} = {''.join(wrapped) or plain}"]

@@ -25,6 +25,9 @@ class Draft(cst.CSTTransformer):
         self._removed: set[cst.CSTNode] = set()
         self._imports: list[cst.BaseStatement] = []
         self._preamble: list[cst.BaseStatement] = []
+        self._names: list[str] = []
+        self.held: dict[tuple[cst.BaseStatement, str], str] = {}
+        """For the values that it has made once, by their place and code, what they go by."""
 
     @functools.cached_property
     def tf(self) -> str:
@@ -48,6 +51,10 @@ class Draft(cst.CSTTransformer):
         self._imports += syntax.statements(f"import {module}" + f" as {name}" * (name != module))
         return name
 
+    def fresh_name(self, wanted: str) -> str:
+        self._names.append(self.cells.fresh_name(wanted, self._names))
+        return self._names[-1]
+
     @property
     def is_empty(self) -> bool:
         return not (self._changes or self._inserted or self._removed or self._preamble)
@@ -57,7 +64,8 @@ class Draft(cst.CSTTransformer):
         self._changes[node].append(how)
 
     def replace(self, node: cst.BaseExpression, text: str) -> None:
-        self.change(node, lambda _: syntax.expression(text))
+        new, is_operand = syntax.expression(text), isinstance(self.cells.parent(node), cst.BaseExpression)
+        self.change(node, lambda _: syntax.expression(syntax.operand(new)) if is_operand else new)
 
     def wrap(self, node: cst.BaseExpression, before: str, after: str) -> None:
         self.change(node, lambda updated: syntax.expression(before + syntax.code(updated) + after))
@@ -65,20 +73,32 @@ class Draft(cst.CSTTransformer):
     def set_keyword(self, call: cst.Call, name: str, value: str | None) -> None:
         self.change(call, lambda updated: syntax.with_keyword(updated, name, value))
 
-    def insert_before(self, statement: cst.BaseStatement, added: Sequence[cst.BaseStatement]) -> None:
-        self._inserted[statement] += added
+    def decorate(self, function: cst.FunctionDef, text: str) -> None:
+        added = cst.Decorator(syntax.expression(text))
+        self.change(function, lambda updated: updated.with_changes(decorators=[*updated.decorators, added]))
+
+    def set_argument(self, call: cst.Call, position: int, name: str, value: str) -> None:
+        self.change(call, lambda updated: syntax.with_argument(updated, position, name, value))
+
+    def insert_before(self, statement: cst.BaseStatement, added: str | Sequence[cst.BaseStatement]) -> None:
+        self._inserted[statement] += syntax.statements(added) if isinstance(added, str) else added
+
+    def move(self, lines: Sequence[cst.BaseStatement], before: cst.BaseStatement) -> None:
+        self.insert_before(before, [line for line in lines if line not in self._removed])
+        self._removed.update(lines)
 
     def surround(self, statement: cst.BaseStatement, before: str, after: str) -> None:
-        self.insert_before(statement, syntax.statements(before))
+        self.insert_before(statement, before)
         self._appended[statement] += syntax.statements(after)
 
     def remove(self, statement: cst.BaseStatement) -> None:
         self._removed.add(statement)
 
-    def exchange(self, statement: cst.BaseStatement, new: Sequence[cst.CSTNode]) -> None:
+    def exchange(self, statement: cst.BaseStatement, text: str) -> None:
         """The comments above it stay."""
-        first = new[0].with_changes(leading_lines=getattr(statement, "leading_lines", ()))
-        self.insert_before(statement, [first, *new[1:]])  # type: ignore[list-item]
+        first, *others = syntax.statements(text)
+        comments = getattr(statement, "leading_lines", ())
+        self.insert_before(statement, [first.with_changes(leading_lines=comments), *others])
         self.remove(statement)
 
     def prepend(self, text: str) -> None:

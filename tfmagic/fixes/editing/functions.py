@@ -1,26 +1,19 @@
 """Finds a recorded function in the source: its definition, the `tf.function` around it, and its calls."""
 
 import builtins
-from collections.abc import Iterator
+import itertools
 
 import libcst as cst
 
 from tfmagic.fixes.editing import syntax
 from tfmagic.fixes.editing.cells import Cells
 from tfmagic.fixes.editing.draft import Draft
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import FunctionFacts, Recording
+from tfmagic.model.recording import FunctionFacts
 from tfmagic.model.site import Site
 
 Definition = cst.FunctionDef | cst.Lambda
 Passed = dict[str, cst.BaseExpression]
 """The arguments of one call, by parameter."""
-
-
-def own_function(finding: Finding, recording: Recording) -> FunctionFacts | None:
-    """The function that a finding is about, if it was the user who made it a `tf.function`."""
-    facts = recording.function(finding.function)
-    return facts if facts and facts.origin == "user" else None
 
 
 def definition_at(cells: Cells, site: Site | None, name: str = "") -> Definition | None:
@@ -82,6 +75,14 @@ def wrappers_of(
     return [call.func if isinstance(call.func, cst.Call) else call for call in calls]
 
 
+def set_options(draft: Draft, facts: FunctionFacts, **options: str) -> bool:
+    """On the `tf.function` of a recorded function. Returns whether that was found."""
+    wrappers = wrappers_of(draft.cells, definition_of(draft.cells, facts), facts.call_site)
+    for wrapper, option in itertools.product(wrappers, options.items()):
+        set_option(draft, wrapper, *option)
+    return bool(wrappers)
+
+
 def set_option(draft: Draft, wrapper: cst.BaseExpression, name: str, value: str | None) -> None:
     is_decorator = isinstance(draft.cells.parent(wrapper), cst.Decorator)
 
@@ -90,16 +91,6 @@ def set_option(draft: Draft, wrapper: cst.BaseExpression, name: str, value: str 
         return call.func if is_decorator and not call.args else call
 
     draft.change(wrapper, changed)
-
-
-def uses_of(cells: Cells, scope: cst.CSTNode, name: str) -> list[cst.Name]:
-    """Where a variable is named, as opposed to an attribute, keyword or parameter of the same name."""
-
-    def is_variable(node: cst.Name) -> bool:
-        parent = cells.parent(node)
-        return not any(getattr(parent, role, None) is node for role in ("attr", "keyword", "name"))
-
-    return [node for node in syntax.find(scope, cst.Name) if node.value == name and is_variable(node)]
 
 
 def calls_of(cells: Cells, facts: FunctionFacts, site: Site | None) -> list[Passed]:
@@ -162,12 +153,7 @@ def _callee(call: cst.Call) -> cst.BaseExpression:
 
 def _passed(call: cst.Call, parameters: list[str]) -> Passed:
     if _is_strategy_run(call):
-        return dict(zip(parameters, _items(syntax.argument(call, 1, "args")), strict=False))
+        items = getattr(syntax.argument(call, 1, "args"), "elements", ())
+        certain = itertools.takewhile(lambda item: isinstance(item, cst.Element), items)
+        return {name: item.value for name, item in zip(parameters, certain, strict=False)}
     return dict(zip(parameters, syntax.positional(call), strict=False)) | syntax.keywords(call)
-
-
-def _items(sequence: cst.BaseExpression | None) -> Iterator[cst.BaseExpression]:
-    for element in getattr(sequence, "elements", ()):
-        if isinstance(element, cst.StarredElement):
-            return
-        yield element.value

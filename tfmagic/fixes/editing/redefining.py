@@ -42,14 +42,14 @@ def _with_dependants(cells: Cells, units: set[cst.BaseStatement]) -> set[cst.Bas
             return False
         visiting.add(name)
         chain = cells.bindings(name, earlier_only=True)
-        if not chain or isinstance(chain[-1], cst.ClassDef):
+        if not chain:
             return False
-        is_plain = isinstance(chain[-1], cst.FunctionDef) and not _keeps_a_graph(cells, chain[-1])
-        if not is_plain and not _keeps_a_graph(cells, chain[-1]):
+        keeps_a_graph = _keeps_a_graph(cells, chain[-1])
+        if not keeps_a_graph and not isinstance(chain[-1], cst.FunctionDef):
             return False
         renewed = [used for link in chain for used in syntax.reads(link) if is_renewed(used)]
         is_edited = not units.isdisjoint(chain)
-        if is_edited or (renewed and not is_plain):
+        if is_edited or (renewed and keeps_a_graph):
             carried.update(chain)
         return is_edited or bool(renewed)
 
@@ -72,7 +72,7 @@ def _keeps_a_graph(cells: Cells, statement: cst.BaseStatement) -> bool:
 
 
 def _returns_a_graph(cells: Cells, maker: cst.FunctionDef) -> bool:
-    called = {syntax.last_name(call.func) for call in syntax.find(maker.body, cst.Call)}
+    called = syntax.called(maker.body)
     # Calling it again would start new weights.
     if called & {"Variable", "Model", "Sequential", "load_model", "compile"}:
         return False
@@ -86,31 +86,27 @@ def _mentions_tf_function(cells: Cells, node: cst.CSTNode) -> bool:
 def new_methods(cells: Cells, old: cst.ClassDef, new: cst.ClassDef) -> Iterator[cst.BaseStatement]:
     """A new class would leave its objects and their weights behind, so the old one gets the methods."""
     owner = old.name.value
-    before = {_bare(each) for each in old.body.body if isinstance(each, cst.FunctionDef)}
+    before = set(map(syntax.meaning, old.body.body))
     for method in new.body.body:
-        if not isinstance(method, cst.FunctionDef) or _bare(method) in before:
+        if not isinstance(method, cst.FunctionDef) or syntax.meaning(method) in before:
             continue
-        name = free_name = method.name.value
-        if name.startswith("_") or cells.is_taken(name) or name in syntax.reads(method):
+        name = free = method.name.value
+        if needs_another_name(cells, method):
             prefix = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", owner).lower()
-            free_name = cells.fresh_name(f"{prefix}_{name.strip('_')}")
-        explicit = f"super({owner}, {next(iter(syntax.parameters(method)), 'self')})"
-        function = method.with_changes(name=cst.Name(free_name)).visit(ExplicitSuper(explicit))
-        yield cst.ensure_type(function, cst.FunctionDef)
-        yield from syntax.statements(f"{owner}.{name} = {free_name}")
+            free = cells.fresh_name(f"{prefix}_{name.strip('_')}")
+        yield out_of_its_class(method, owner).with_changes(name=cst.Name(free))
+        yield from syntax.statements(f"{owner}.{name} = {free}")
 
 
-def _bare(method: cst.FunctionDef) -> str:
-    return syntax.code(method.with_changes(leading_lines=[]))
+def needs_another_name(cells: Cells, function: cst.FunctionDef) -> bool:
+    """To stand at the notebook's top level."""
+    name = function.name.value
+    return name.startswith("_") or cells.is_taken(name) or name in syntax.reads(function)
 
 
-class ExplicitSuper(cst.CSTTransformer):
+def out_of_its_class(method: cst.FunctionDef, owner: str) -> cst.FunctionDef:
     """`super()` works only inside a class statement."""
-
-    def __init__(self, explicit: str) -> None:
-        super().__init__()
-        self._explicit = explicit
-
-    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
-        is_implicit = syntax.dotted(updated_node.func) == "super" and not updated_node.args
-        return syntax.expression(self._explicit) if is_implicit else updated_node
+    explicit = syntax.expression(f"super({owner}, {next(iter(syntax.parameters(method)), 'self')})")
+    while implicit := [call for call in syntax.find(method, cst.Call) if syntax.code(call) == "super()"]:
+        method = cst.ensure_type(method.deep_replace(implicit[0], explicit), cst.FunctionDef)
+    return method

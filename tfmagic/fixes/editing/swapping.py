@@ -1,6 +1,5 @@
 """Turns a rewrite of a user's module into lines that swap its changed functions into the loaded one."""
 
-import ast
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import libcst as cst
 
 from tfmagic.fixes.editing import syntax
 from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.redefining import ExplicitSuper
+from tfmagic.fixes.editing.redefining import needs_another_name, out_of_its_class
 from tfmagic.model.evidence import Source
 
 
@@ -24,23 +23,15 @@ def swapped_in(module: LoadedModule, rewritten: str, sources: Sequence[Source]) 
     cells = Cells(sources)
     before, after = (cst.parse_module(text).body for text in (module.source.text, rewritten))
     old, new = dict(_functions(before)), dict(_functions(after))
-    others = [
-        [_meaning(each) for each in body if not isinstance(each, cst.FunctionDef | cst.ClassDef)]
+    old_lines, new_lines = (
+        {syntax.meaning(line): line for line in body if not isinstance(line, cst.FunctionDef | cst.ClassDef)}
         for body in (before, after)
-    ]
-    added = [
-        each
-        for each in after
-        if not isinstance(each, cst.FunctionDef | cst.ClassDef) and _meaning(each) not in others[0]
-    ]
-    changed = {
-        path: node for path, node in new.items() if path not in old or _meaning(node) != _meaning(old[path])
-    }
-    if (
-        not changed
-        or set(others[0]) - set(others[1])
-        or any(syntax.find(each, cst.Global) for each in changed.values())
-    ):
+    )
+    added = [line for meaning, line in new_lines.items() if meaning not in old_lines]
+    kept = {path: syntax.meaning(function) for path, function in old.items()}
+    changed = {path: function for path, function in new.items() if syntax.meaning(function) != kept.get(path)}
+    sets_a_global = any(syntax.find(function, cst.Global) for function in changed.values())
+    if not changed or old_lines.keys() - new_lines.keys() or sets_a_global:
         return None
     known = [name for name, target in cells.imports.items() if target == module.name]
     handle = known[0] if known else cells.fresh_name(f"{module.name.rpartition('.')[2]}_module")
@@ -55,13 +46,10 @@ def swapped_in(module: LoadedModule, rewritten: str, sources: Sequence[Source]) 
     for path, function in changed.items():
         owner, _, name = path.rpartition(".")
         same = [] if owner else module.aliases.get(name, [])
-        is_free = name in same or not (
-            cells.is_taken(name) or name.startswith("_") or name in syntax.reads(function)
-        )
+        is_free = name in same or not needs_another_name(cells, function)
         free = name if is_free else cells.fresh_name(f"new_{name.strip('_')}")
-        explicit = f"super({owner}, {next(iter(syntax.parameters(function)), 'self')})"
-        function = cst.ensure_type(function.visit(ExplicitSuper(explicit)), cst.FunctionDef)
-        lines.append(_in_the_notebook(function.with_changes(name=cst.Name(free)), qualified) + "\n")
+        renamed = out_of_its_class(function, owner).with_changes(name=cst.Name(free))
+        lines.append(_in_the_notebook(renamed, qualified) + "\n")
         lines += [f"{target} = {free}" for target in (f"{handle}.{path}", *same) if target != free]
     return "\n".join([*lines, "", sources[-1].text.strip("\n"), ""])
 
@@ -74,14 +62,6 @@ def _functions(body: Sequence[cst.CSTNode], owner: str = "") -> Iterator[tuple[s
             yield from _functions(statement.body.body, f"{owner}{statement.name.value}.")
 
 
-def _meaning(node: cst.CSTNode) -> str:
-    return ast.dump(ast.parse(syntax.code(node)))
-
-
 def _in_the_notebook(statement: cst.BaseStatement, qualified: Mapping[str, str]) -> str:
-    own = getattr(statement, "name", None)
     read = {name: qualified[name] for name in syntax.reads(statement) if name in qualified}
-    moved = syntax.substituted(
-        statement.with_changes(leading_lines=[], **({"name": cst.Name("_")} if own else {})), read
-    )
-    return syntax.code(moved.with_changes(name=own) if own else moved).strip("\n")
+    return syntax.code(syntax.substituted(statement.with_changes(leading_lines=[]), read)).strip("\n")

@@ -1,13 +1,19 @@
 """Small questions about, and changes to, LibCST nodes."""
 
-from collections.abc import Iterator, Mapping
-from typing import TypeVar
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import libcst as cst
 
-from tfmagic.model.names import Names, names_in
+from tfmagic.model.parsing import parse_quietly
+from tfmagic.model.wording import shorten
+from tfmagic.syntax import reach
+from tfmagic.syntax.names import Names, names_in
 
 Node = TypeVar("Node", bound=cst.CSTNode)
+NO_VARIABLES = ("attr", "keyword", "name")
+"""A name in one of these roles stands for no variable's value."""
 _EMPTY = cst.Module([])
 _TIGHT = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.Integer, cst.Float, cst.List, cst.Dict)
@@ -17,6 +23,30 @@ def code(node: cst.CSTNode) -> str:
     return _EMPTY.code_for_node(node)
 
 
+def brief(node: cst.CSTNode) -> str:
+    """Its code, for a title."""
+    return shorten(" ".join(code(node).split()), 50)
+
+
+def tree(node: cst.CSTNode) -> Any:
+    """The same expression or statement in Python's own `ast`, which is easier to match."""
+    if isinstance(node, cst.BaseExpression):
+        return parse_quietly(f"({code(node)})", "eval").body
+    first, *others = parse_quietly(code(node)).body
+    # `a; b` is one line, and no pattern fits it.
+    return ast.If(ast.Constant(True), [first, *others], []) if others else first
+
+
+def meaning(node: cst.CSTNode) -> str:
+    """The same for code that differs only in layout and comments."""
+    return ast.dump(tree(node))
+
+
+def quoted(unparsed: str) -> str:
+    """With the double quotes that most notebooks have, in place of those that `ast.unparse` writes."""
+    return unparsed if '"' in unparsed or "\\" in unparsed else unparsed.replace("'", '"')
+
+
 def names(node: cst.CSTNode) -> Names:
     # The brackets let an expression span lines.
     return names_in(f"({code(node)})" if isinstance(node, cst.BaseExpression) else code(node))
@@ -24,6 +54,11 @@ def names(node: cst.CSTNode) -> Names:
 
 def reads(*nodes: cst.CSTNode) -> list[str]:
     return [name for node in nodes for name in names(node).reads]
+
+
+def inputs(lines: Sequence[cst.CSTNode]) -> list[str]:
+    """The names that these lines read before they bind them."""
+    return reach.inputs(parse_quietly("".join(map(code, lines))).body)
 
 
 def binds(*nodes: cst.CSTNode) -> set[str]:
@@ -97,15 +132,11 @@ class _Substitution(cst.CSTTransformer):
         super().__init__()
         self._values = values
 
-    def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.BaseExpression:
-        value = self._values.get(original_node.value)
-        return updated_node if value is None else cst.parse_expression(value)
-
-    def leave_Attribute(self, original_node: cst.Attribute, updated_node: cst.Attribute) -> cst.Attribute:
-        return updated_node.with_changes(attr=original_node.attr)
-
-    def leave_Arg(self, original_node: cst.Arg, updated_node: cst.Arg) -> cst.Arg:
-        return updated_node.with_changes(keyword=original_node.keyword)
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if isinstance(original_node, cst.Name) and original_node.value in self._values:
+            return cst.parse_expression(self._values[original_node.value])
+        roles = (role for role in NO_VARIABLES if hasattr(original_node, role))
+        return updated_node.with_changes(**{role: getattr(original_node, role) for role in roles})
 
 
 def positional(call: cst.Call) -> list[cst.BaseExpression]:
@@ -149,6 +180,12 @@ def with_keyword(call: cst.Call, name: str, value: str | None) -> cst.Call:
     return call.with_changes(args=args)
 
 
+def with_argument(call: cst.Call, position: int, name: str, value: str) -> cst.Call:
+    if position >= len(positional(call)):
+        return with_keyword(call, name, value)
+    return cst.ensure_type(call.deep_replace(call.args[position].value, expression(value)), cst.Call)
+
+
 def _ending_like(arg: cst.Arg, last: cst.Arg) -> cst.Arg:
     if isinstance(arg.comma, cst.Comma) and find(arg.comma, cst.Comment):
         return arg
@@ -160,12 +197,27 @@ def parameters(function: cst.FunctionDef | cst.Lambda) -> list[str]:
     return [each.name.value for each in (*function.params.posonly_params, *function.params.params)]
 
 
+def arguments_of(call: cst.Call, function: cst.FunctionDef) -> dict[str, str]:
+    """The code that each parameter stands for. A call of an attribute is taken for that of a method."""
+    given = {entry.name.value: entry.default for entry in function.params.params if entry.default}
+    in_order = [*filter(None, [receiver(call)]), *positional(call)]
+    given |= dict(zip(parameters(function), in_order, strict=False)) | keywords(call)
+    return {name: operand(value) for name, value in given.items()}
+
+
 def assigned_value(statement: cst.CSTNode) -> cst.BaseExpression | None:
     """The right side of a line that is one assignment."""
     if isinstance(statement, cst.SimpleStatementLine) and len(statement.body) == 1:
         only = statement.body[0]
         return only.value if isinstance(only, cst.Assign | cst.AnnAssign) else None
     return None
+
+
+def assigned_name(statement: cst.CSTNode) -> str:
+    """Its left side, if that is one name or attribute."""
+    only: Any = statement.body[0] if assigned_value(statement) else None  # type: ignore[attr-defined]
+    targets = getattr(only, "targets", [only])
+    return dotted(targets[0].target) if only and len(targets) == 1 else ""
 
 
 def spaced(statement: cst.BaseStatement, *, blank: bool, comment: str = "") -> cst.BaseStatement:

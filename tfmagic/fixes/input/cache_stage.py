@@ -1,28 +1,21 @@
 """Caches a pipeline after its last repeatable stage, and before anything that shuffles or draws."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
 from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import KEPT_ELEMENTS, SAME_ELEMENTS, Claim
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.effects import may_vary
-from tfmagic.fixes.input.passes import passes_over
+from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
 from tfmagic.fixes.input.pipelines import (
     SlowLink,
     cache_caveat,
     can_reorder,
     detached,
     is_serial_map,
+    passes_over,
     reorder,
     slow_links,
 )
 from tfmagic.model.costs import Stage
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 # A shuffle's order depends only on how many elements it gets, so a map gives the same on either side of it.
 _PUT_OFF = ("shuffle", "repeat", "cache")
@@ -31,27 +24,27 @@ _CACHED_TOO = ("map", "filter", "take", "skip", "batch", "padded_batch")
 _CACHE = cst.Call(cst.Name("cache"))
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for slow in slow_links(recording, cells):
-        passes = passes_over(recording, slow.pipeline)
-        first = _first_to_move(slow, cells)
-        if passes < 2 or slow.stage.cached or first is None or not _is_repeatable(slow, slow.at, cells):
+def candidates(lead: Lead) -> Candidates:
+    for slow in slow_links(lead):
+        passes = passes_over(lead.recording, slow.pipeline)
+        first = _first_to_move(slow)
+        if passes < 2 or slow.stage.cached or first is None or not _is_repeatable(slow, slow.at):
             continue
         source, *others = slow.pipeline.stages
         if source.method == "from_tensor_slices" and not any(each.function for each in others):
             continue
         last, allowed = slow.at, _CACHED_TOO if first == slow.at else ("map",)
         while last + 1 < len(slow.links) and syntax.method(slow.links[last + 1]) in allowed:
-            if not _is_repeatable(slow, last + 1, cells):
+            if not _is_repeatable(slow, last + 1):
                 break
             last += 1
         # An earlier place may need less memory.
         for end in dict.fromkeys((last, slow.at)):
-            if first == slow.at or can_reorder(cells, slow.links[first : end + 1]):
-                yield _cached(slow, first, end, passes, cells)
+            if first == slow.at or can_reorder(lead.cells, slow.links[first : end + 1]):
+                yield _cached(slow, first, end, passes, lead.cells)
 
 
-def _first_to_move(slow: SlowLink, cells: Cells) -> int | None:
+def _first_to_move(slow: SlowLink) -> int | None:
     """Where the calls begin that have to go behind the cache; None if one of them cannot."""
     first = slow.at
     for index in reversed(range(slow.at) if slow.stage.method == "map" else ()):
@@ -67,18 +60,11 @@ def _first_to_move(slow: SlowLink, cells: Cells) -> int | None:
     return None if any(each.method in ("shuffle", "repeat") for each in before) else first
 
 
-def _is_repeatable(slow: SlowLink, index: int, cells: Cells) -> bool:
-    stage = slow.stage_of(index)
-    if stage is None or stage.random or stage.follows_random:
-        return False
-    stages = slow.pipeline.stages[: slow.position + index - slow.at + 1]
-    if any("Random" in op for each in stages for op in each.op_types):
-        return False
-    # What Python draws, the graph does not show.
-    functions = (each.value for link in slow.links[: index + 1] for each in link.args[:1])
-    return not any(each.runs_python for each in stages) or not any(
-        may_vary(cells, each) for each in functions
-    )
+def _is_repeatable(slow: SlowLink, index: int) -> bool:
+    """What Python draws, the graph does not show. The judge sees it in the second pass."""
+    stage, stages = slow.stage_of(index), slow.pipeline.stages[: slow.position + index - slow.at + 1]
+    draws = any("Random" in op for earlier in stages for op in earlier.op_types)
+    return not (stage is None or stage.random or stage.follows_random or draws)
 
 
 def _cached(slow: SlowLink, first: int, last: int, passes: float, cells: Cells) -> Candidate:

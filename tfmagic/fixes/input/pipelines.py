@@ -6,10 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.effects import may_vary
+from tfmagic.fixes.editing import Cells, Draft, Lead, syntax
 from tfmagic.fixes.editing.redefining import DATASET_METHODS
 from tfmagic.model.costs import Pipeline, Stage
 from tfmagic.model.recording import Recording
@@ -47,9 +44,10 @@ class SlowLink(NamedTuple):
         return stages[index + shift] if agree else None
 
 
-def slow_links(recording: Recording, cells: Cells) -> Iterator[SlowLink]:
+def slow_links(lead: Lead) -> Iterator[SlowLink]:
     """The slowest first."""
-    waited = sum(each.seconds for each in recording.pipelines)
+    cells, recording = lead.cells, lead.recording
+    waited = sum(pipeline.seconds for pipeline in recording.pipelines)
     stages = [
         (pipeline, position, stage)
         for pipeline in recording.pipelines
@@ -57,20 +55,16 @@ def slow_links(recording: Recording, cells: Cells) -> Iterator[SlowLink]:
         if not pipeline.is_keras and _wait_for(stage, pipeline) > _SHARE_OF_THE_WAIT * waited
     ]
     for pipeline, position, stage in sorted(stages, key=lambda each: -each[2].seconds):
-        for link in _calls_that_may_build(cells, stage):
-            before = links_before(cells, link)
-            methods = [each.method for each in pipeline.stages[position + 1 :]]
-            after = _links_after(cells, link, methods, pipeline.site)
-            found = SlowLink(pipeline, position, before + after, len(before) - 1)
-            # Of two like calls on one line, the stage's is the one with as many of them before it.
-            alike = [
-                each
-                for each in pipeline.stages[:position]
-                if (each.name, each.site) == (stage.name, stage.site)
-            ]
-            if sum(each in before[:-1] for each in _calls_that_may_build(cells, stage)) == len(alike):
-                yield found
-                break
+        calls = _calls_that_may_build(cells, stage)
+        # Of two like calls on one line, the stage's is the one with as many of them before it.
+        alike = sum(
+            (other.name, other.site) == (stage.name, stage.site) for other in pipeline.stages[:position]
+        )
+        chains = [links_before(cells, call) for call in calls]
+        for before in [chain for chain in chains if len({*chain[:-1]} & {*calls}) == alike][:1]:
+            methods = [later.method for later in pipeline.stages[position + 1 :]]
+            after = _links_after(cells, before[-1], methods, pipeline.site)
+            yield SlowLink(pipeline, position, before + after, len(before) - 1)
 
 
 def _wait_for(stage: Stage, pipeline: Pipeline) -> float:
@@ -80,7 +74,7 @@ def _wait_for(stage: Stage, pipeline: Pipeline) -> float:
 
 
 def _calls_that_may_build(cells: Cells, stage: Stage) -> list[cst.Call]:
-    calls = [call for call in cells.at(stage.site, cst.Call) if syntax.method(call) == stage.method]
+    calls = cells.calls_at(stage.site, stage.method)
     name = (stage.function or "").rpartition(".")[2]
     named = [call for call in calls if call.args and _function_name(call.args[0].value) == name]
     return named or calls
@@ -94,26 +88,8 @@ def links_before(cells: Cells, dataset: cst.BaseExpression | None) -> list[cst.C
     """The calls that build a dataset, in their order, followed back through its names."""
     if isinstance(dataset, cst.Call):
         return [*links_before(cells, syntax.receiver(dataset)), dataset]
-    if not isinstance(dataset, cst.Name):
-        return []
-    binding = _binding_before(cells, dataset)
+    binding = cells.binding_before(dataset) if isinstance(dataset, cst.Name) else None
     return links_before(cells, syntax.assigned_value(binding)) if binding else []
-
-
-def _binding_before(cells: Cells, name: cst.Name) -> cst.CSTNode | None:
-    for holder in cells.holders(name):
-        if isinstance(holder, cst.FunctionDef) and name.value in syntax.names(holder).local:
-            return None
-        if isinstance(holder, cst.BaseStatement):
-            block = cells.siblings(holder)
-            above = (
-                each for each in reversed(block[: block.index(holder)]) if name.value in syntax.binds(each)
-            )
-            if found := next(above, None):
-                return found
-    own = cells.order(name)
-    earlier = [each for each in cells.bindings(name.value, earlier_only=True) if cells.order(each) < own]
-    return earlier[-1] if earlier else None
 
 
 def _links_after(
@@ -123,11 +99,8 @@ def _links_after(
     branches = [[call, *_links_after(cells, call, methods[1:], read_at)] for call in _calls_on(cells, link)]
 
     def fit(branch: list[cst.Call]) -> tuple[list[bool], bool]:
-        agreeing = [
-            mine == theirs
-            for mine, theirs in itertools.zip_longest(map(syntax.method, branch), [*methods, None])
-        ]
-        return agreeing, branch[-1] in cells.at(read_at, cst.Call)
+        pairs = itertools.zip_longest(map(syntax.method, branch), [*methods, None])
+        return [mine == theirs for mine, theirs in pairs], branch[-1] in cells.at(read_at, cst.Call)
 
     return max(branches, key=fit, default=[])
 
@@ -135,23 +108,16 @@ def _links_after(
 def _calls_on(cells: Cells, link: cst.Call) -> Iterator[cst.Call]:
     """The methods of datasets that are called on what this call gives, at once or through its name."""
     statement = cells.statement(link)
-    uses: list[cst.BaseExpression] = [link]
-    if syntax.assigned_value(statement) is link and len(names := syntax.binds(statement)) == 1:
-        block = cells.siblings(statement)
-        below = block[block.index(statement) + 1 :]
-        if not cells.function_around(statement):
-            later = (each for each in cells.mentioning(*names) if each.index > cells.cell_of(statement).index)
-            below += (each.find(cst.Module)[0] for each in later)
-        named = (each for line in below for each in syntax.find(line, cst.Name) if each.value in names)
-        uses = [each for each in named if _binding_before(cells, each) is statement]
-    for use in uses:
-        call = cells.parent(cells.parent(use) or use)
-        if (
-            isinstance(call, cst.Call)
-            and syntax.receiver(call) is use
-            and syntax.method(call) in DATASET_METHODS
-        ):
-            yield call
+    uses = cells.later_uses(statement) if syntax.assigned_value(statement) is link else [link]
+    return filter(None, (cells.call_on(use, *DATASET_METHODS) for use in uses))
+
+
+def passes_over(recording: Recording, pipeline: Pipeline) -> float:
+    uses = [use for use in recording.keras if (use.name, use.site) == (pipeline.read_by, pipeline.site)]
+    if pipeline.batches_in_the_data:
+        return (sum(use.batches for use in uses) or pipeline.reads) / pipeline.batches_in_the_data
+    alike = (data for data in recording.pipelines if data is pipeline or data.is_read_whole_like(pipeline))
+    return max([sum(data.passes for data in alike), *(use.epochs for use in uses)])
 
 
 def cache_caveat(held: float) -> str:
@@ -179,7 +145,13 @@ def can_rearrange(cells: Cells, links: Sequence[cst.Call]) -> bool:
     if can_reorder(cells, links):
         return True
     source, statements = syntax.receiver(links[0]), [*map(cells.statement, links)]
-    if source is None or may_vary(cells, source) or len({*map(cells.function_around, links)}) > 1:
+    # A source that an earlier cell made with a call could come out another way, as a random split does.
+    is_made_again = (
+        isinstance(source, cst.Call)
+        and not cells.is_current(source)
+        and len(syntax.find(source, cst.Call)) > 1
+    )
+    if source is None or is_made_again or len({*map(cells.function_around, links)}) > 1:
         return False
     names = set(syntax.reads(source, *(each.value for link in links for each in link.args)))
     latest = (each for name in names - syntax.binds(*statements) for each in cells.bindings(name)[-1:])
@@ -198,7 +170,7 @@ def _rebuild(draft: Draft, links: Sequence[cst.Call], order: Sequence[cst.Call])
     name = syntax.dotted(source)
     if not name or name in syntax.binds(*map(draft.cells.statement, links)):
         name = draft.cells.fresh_name("examples")
-        draft.insert_before(first, syntax.statements(f"{name} = {syntax.operand(source)}"))
+        draft.insert_before(first, f"{name} = {syntax.operand(source)}")
         draft.replace(source, name)
     draft.replace(links[-1], ".".join([name, *map(syntax.code, order)]))
 

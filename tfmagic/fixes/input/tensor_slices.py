@@ -1,18 +1,12 @@
 """Replaces a generator that only walks through arrays with `from_tensor_slices`."""
 
 import ast
-from collections.abc import Iterator
 
 import libcst as cst
 
 from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Draft, Lead, syntax
 from tfmagic.fixes.input.pipelines import slow_links
-from tfmagic.model.finding import Finding
-from tfmagic.model.parsing import parse_quietly
-from tfmagic.model.recording import Recording
 
 _CAVEAT = "The dataset holds a copy of the arrays as they are when it is built."
 _WHY_HIDDEN = (
@@ -20,24 +14,23 @@ _WHY_HIDDEN = (
 )
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for slow in slow_links(recording, cells):
+def candidates(lead: Lead) -> Candidates:
+    for slow in slow_links(lead):
         for call in (each for each in slow.links if syntax.method(each) == "from_generator"):
             given = syntax.argument(call, 0, "generator")
-            generator = given if isinstance(given, cst.Lambda) else cells.function_named(given)
-            arrays = _arrays_of(parse_quietly(syntax.code(generator)).body[0]) if generator else []
+            generator = given if isinstance(given, cst.Lambda) else lead.cells.function_named(given)
+            arrays = _arrays_of(syntax.tree(generator)) if generator else []
             dtypes = _dtypes(call)
             if not arrays or len(arrays) != len(dtypes) or "args" in syntax.keywords(call):
                 continue
-            yield _sliced(cells, call, arrays, dtypes, hides_length=False)
+            yield _sliced(lead.draft(), call, arrays, dtypes, hides_length=False)
             if (slow.pipeline.read_by or "").endswith(".fit"):
-                yield _sliced(cells, call, arrays, dtypes, hides_length=True)
+                yield _sliced(lead.draft(), call, arrays, dtypes, hides_length=True)
 
 
 def _sliced(
-    cells: Cells, call: cst.Call, arrays: list[str], dtypes: list[str], hides_length: bool
+    draft: Draft, call: cst.Call, arrays: list[str], dtypes: list[str], hides_length: bool
 ) -> Candidate:
-    draft = Draft(cells)
     dataset = f"{draft.tf}.data.Dataset"
     cast = ", ".join(
         f"{draft.tf}.cast({array}, {dtype})" for array, dtype in zip(arrays, dtypes, strict=True)
@@ -51,10 +44,10 @@ def _sliced(
     )
 
 
-def _arrays_of(generator: ast.stmt) -> list[str]:
+def _arrays_of(generator: ast.AST) -> list[str]:
     match generator:
         case (
-            ast.Expr(ast.Lambda(body=ast.Call(ast.Name("zip" | "iter"), arrays)))
+            ast.Lambda(body=ast.Call(ast.Name("zip" | "iter"), arrays))
             | ast.FunctionDef(body=[ast.Expr(ast.YieldFrom(ast.Call(ast.Name("zip"), arrays)))])
         ):
             return [ast.unparse(each) for each in arrays]

@@ -1,16 +1,10 @@
 """Gives `predict`, `evaluate` and validation larger batches, which changes no result."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.keras_calls import pipeline_of, set_argument, uses_at, validation_of
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import KerasUse, Recording
+from tfmagic.fixes.editing import Candidates, Lead, syntax
+from tfmagic.fixes.editing.keras_calls import pipeline_of, uses_at, validation_of
+from tfmagic.model.recording import KerasUse
 
 _SIZES = (512, 4096)
 _FEWEST_BATCHES = 4
@@ -24,27 +18,27 @@ _ARGUMENTS = {
 }
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for called, call in uses_at(finding, recording, cells, *_ARGUMENTS):
-        use = validation_of(called, recording) if called.method == "fit" else called
+def candidates(lead: Lead) -> Candidates:
+    for called, call in uses_at(lead, *_ARGUMENTS):
+        use = validation_of(called, lead.recording) if called.method == "fit" else called
         if use and not use.has_loader and _ARGUMENTS[called.method][2] not in syntax.keywords(call):
-            yield from _enlarged(use, call, recording, cells)
+            yield from _enlarged(lead, use, call)
 
 
-def _enlarged(use: KerasUse, call: cst.Call, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    (data_at, size_at, _), pipeline = _ARGUMENTS[syntax.method(call)], pipeline_of(use, recording)
+def _enlarged(lead: Lead, use: KerasUse, call: cst.Call) -> Candidates:
+    (data_at, size_at, _), pipeline = _ARGUMENTS[syntax.method(call)], pipeline_of(use, lead.recording)
     data = syntax.argument(call, *data_at) if use.samples is None and pipeline else None
     now = (pipeline.batch_size if data and pipeline else use.batch_size) or 32
     batches = use.batches / max(1, use.calls)
     if batches < _FEWEST_BATCHES or use.step_seconds > _LONGEST_BATCH_SECONDS * use.batches:
         return
     what = "validation" if use.nested else f"`{use.name}`"
-    for number, size in enumerate(each for each in _SIZES if each >= 4 * now):
-        draft = Draft(cells)
+    for number, size in enumerate(size for size in _SIZES if size >= 4 * now):
+        draft = lead.draft()
         if data:
             draft.replace(data, f"{syntax.operand(data)}.rebatch({size})")
         else:
-            set_argument(draft, call, *size_at, str(size))
+            draft.set_argument(call, *size_at, str(size))
         yield draft.candidate(
             f"Give {what} batches of {size:,}",
             regroups_steps=not use.nested,

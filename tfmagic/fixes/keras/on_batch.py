@@ -1,18 +1,12 @@
 """Replaces `predict`, `evaluate` or `fit` on a single batch with the method that skips their set-up."""
 
 import itertools
-from collections.abc import Iterator
 
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import Claim
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
 from tfmagic.fixes.editing.keras_calls import repeated_calls
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 CLAIM = Claim("step")
 # The method to use instead, and how many positional arguments the two have in common.
@@ -25,11 +19,11 @@ _KEPT = {"x", "y", "sample_weight", "class_weight", "return_dict"}
 _DROPPED = {"verbose", "batch_size", "shuffle", "epochs"}
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+def candidates(lead: Lead) -> Candidates:
     """All such calls at once, since each rehearsal of a half-mended loop is slow; then the finding's own."""
-    for name, is_careful in itertools.product((None, finding.function), (False, True)):
-        draft = Draft(cells)
-        calls = [each for each in repeated_calls(recording, cells, name) if _has_a_twin(cells, each)]
+    for name, is_careful in itertools.product((None, lead.finding.function), (False, True)):
+        draft = lead.draft()
+        calls = [each for each in repeated_calls(lead, name) if _has_a_twin(lead.cells, each)]
         for call in calls:
             draft.change(call, _on_batch)
             if is_careful and syntax.method(call) == "evaluate":
@@ -46,12 +40,12 @@ def _like_evaluate(draft: Draft, call: cst.Call) -> None:
     """In Colab's Keras, `test_on_batch` adds to the metrics of earlier calls, and gives arrays."""
     line, model = draft.cells.statement(call), syntax.dotted(syntax.receiver(call))
     if model and isinstance(line, cst.SimpleStatementLine) and not syntax.find(line, cst.CompFor):
-        draft.insert_before(line, syntax.statements(f"{model}.reset_metrics()"))
+        draft.insert_before(line, f"{model}.reset_metrics()")
         draft.wrap(call, f"{draft.np}.array(", ").tolist()")
 
 
 def _has_a_twin(cells: Cells, call: cst.Call) -> bool:
-    method, given = syntax.last_name(call.func), syntax.keywords(call)
+    method, given = syntax.method(call), syntax.keywords(call)
     epochs = syntax.argument(call, 3, "epochs") if method == "fit" else None
     runs_once = epochs is None or syntax.code(epochs) == "1"
     # `train_on_batch` returns no History.
@@ -60,7 +54,7 @@ def _has_a_twin(cells: Cells, call: cst.Call) -> bool:
 
 
 def _on_batch(call: cst.Call) -> cst.Call:
-    instead, shared = _INSTEAD[syntax.last_name(call.func)]
+    instead, shared = _INSTEAD[syntax.method(call)]
     for name in _DROPPED:
         call = syntax.with_keyword(call, name, None)
     if len(syntax.positional(call)) > shared:

@@ -1,26 +1,16 @@
 """Validates on the data once, where `validation_steps` goes through it several times."""
 
-from collections.abc import Iterator
-
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Lead
 from tfmagic.fixes.editing.keras_calls import pipeline_of, uses_at, validation_of
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for fit, call in uses_at(finding, recording, cells, "fit"):
-        use = validation_of(fit, recording)
-        pipeline = use and pipeline_of(use, recording)
-        if (
-            use
-            and pipeline
-            and (needed := pipeline.batches_in_the_data)
-            and (use.step_limit or 0) >= 2 * needed
-        ):
-            draft = Draft(cells)
+def candidates(lead: Lead) -> Candidates:
+    for fit, call in uses_at(lead, "fit"):
+        use = validation_of(fit, lead.recording)
+        pipeline = use and pipeline_of(use, lead.recording)
+        needed = pipeline.batches_in_the_data if pipeline else None
+        if use and needed and (use.step_limit or 0) >= 2 * needed:
+            draft = lead.draft()
             draft.set_keyword(call, "validation_steps", str(needed))
             yield draft.candidate(
                 "Go through the validation data only once",

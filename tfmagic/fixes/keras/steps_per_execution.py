@@ -1,28 +1,26 @@
 """Has Keras take several short steps in each call of its graph."""
 
 import itertools
-from collections.abc import Iterator
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing.cells import Cells
+from tfmagic.fixes.editing import Candidates, Lead
 from tfmagic.fixes.editing.compiled_models import with_option
 from tfmagic.fixes.editing.keras_calls import uses_at
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 _NUMBERS = (16, 64)
 _FEWEST_BATCHES, _LONGEST_STEP_SECONDS = 300, 0.004
 _CAVEAT = "Callbacks and the progress bar now hear of every {}th batch only."
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for use, _ in uses_at(finding, recording, cells, "fit"):
+def candidates(lead: Lead) -> Candidates:
+    for use, _ in uses_at(lead, "fit"):
         is_short = use.batches >= _FEWEST_BATCHES and use.step_seconds <= _LONGEST_STEP_SECONDS * use.batches
         if not is_short or use.callbacks or use.run_eagerly:
             continue
         fitting = (each for each in _NUMBERS if each <= use.batches / max(1, use.epochs))
         for index, number in enumerate(fitting):
-            for draft in itertools.islice(with_option(cells, use, "steps_per_execution", str(number)), 1):
+            for draft in itertools.islice(
+                with_option(lead.cells, use, "steps_per_execution", str(number)), 1
+            ):
                 yield draft.candidate(
                     f"Take {number} steps in each call of the graph",
                     caveat=_CAVEAT.format(number),

@@ -7,7 +7,6 @@ import string
 import libcst as cst
 
 from tfmagic.fixes.editing import syntax
-from tfmagic.model.parsing import parse_quietly
 
 Piece = str | cst.BaseExpression
 _PERCENT_FIELD = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?[sdrfegi]")
@@ -15,7 +14,7 @@ _PERCENT_FIELD = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?[sdrfegi]")
 
 def pieces_of(node: cst.BaseExpression) -> list[Piece]:
     """For an f-string, `.format`, `%`, `str(...)` and sums of those. Anything else is one piece."""
-    pieces = _pieces(parse_quietly(f"({syntax.code(node)})", "eval").body)
+    pieces = _pieces(syntax.tree(node))
     if pieces is None or all(isinstance(each, str) for each in pieces):
         return [node]
     return merged(

@@ -1,16 +1,9 @@
 """Computes with TensorFlow's ops where NumPy was asked for a value that a graph does not have yet."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells, site_of
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Draft, Lead, syntax
 from tfmagic.fixes.editing.functions import Definition, definition_at
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 _REDUCTIONS = {
     "sum": "reduce_sum",
@@ -32,14 +25,14 @@ _FUNCTIONS = {
 }
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    function = definition_at(cells, site_of(finding))
+def candidates(lead: Lead) -> Candidates:
+    function = definition_at(lead.cells, lead.site)
     if function is None:
         return
-    draft = Draft(cells)
+    draft = lead.draft()
     for call in syntax.find(function.body, cst.Call):
         name, owner = syntax.last_name(call.func), syntax.receiver(call)
-        package, _, member = cells.qualified(call.func).partition(".")
+        package, _, member = lead.cells.qualified(call.func).partition(".")
         if package == "numpy" and member in _FUNCTIONS and _reads_data(call, function):
             draft.replace(call.func, f"{draft.tf}.{_FUNCTIONS[member]}")
         elif name in _REDUCTIONS and owner and _is_read(owner):
@@ -47,13 +40,11 @@ def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator
         elif _is_read(call):
             _drop_read(draft, call)
     if not draft.is_empty:
-        yield draft.candidate(f"Use TensorFlow's ops in place of NumPy's in `{finding.function}`")
+        yield draft.candidate(f"Use TensorFlow's ops in place of NumPy's in `{lead.finding.function}`")
 
 
 def _is_read(node: cst.BaseExpression) -> bool:
-    return (
-        isinstance(node, cst.Call) and syntax.last_name(node.func) == "numpy" and bool(syntax.receiver(node))
-    )
+    return isinstance(node, cst.Call) and syntax.method(node) == "numpy" and bool(syntax.receiver(node))
 
 
 def _reads_data(call: cst.Call, function: Definition) -> bool:

@@ -1,28 +1,23 @@
 """Replaces a `print` of tensors inside a graph with `tf.print`, which runs on every call."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Lead, syntax
 from tfmagic.fixes.results.formatting import Piece, merged, pieces_of
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 _CAVEAT = "`tf.print` shortens long tensors, and has no number formats such as `:.2f`."
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    draft = Draft(cells)
-    hazards = {each for facts in recording.functions for each in facts.hazards if each.kind == "print"}
-    if not any((each.site.line, each.site.file) == (finding.line, finding.file) for each in hazards):
+def candidates(lead: Lead) -> Candidates:
+    draft = lead.draft()
+    hazards = {each for facts in lead.recording.functions for each in facts.hazards if each.kind == "print"}
+    if not any(
+        (each.site.line, each.site.file) == (lead.finding.line, lead.finding.file) for each in hazards
+    ):
         return
-    calls = (call for each in hazards for call in cells.at(each.site, cst.Call))
+    calls = (call for each in hazards for call in lead.cells.at(each.site, cst.Call))
     for call in dict.fromkeys(calls):
-        if cells.qualified(call.func) in ("print", "tensorflow.print") and (
+        if lead.cells.qualified(call.func) in ("print", "tensorflow.print") and (
             text := _as_tf_print(draft.tf, call)
         ):
             draft.replace(call, text)

@@ -1,38 +1,34 @@
 """Draws random numbers, or reads the time, with TensorFlow's ops, which run on every call of the graph."""
 
 import re
-from collections.abc import Iterator
 
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
 from tfmagic.model.draws import tensorflow_draw
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
-_CONVERTERS = (
-    "tensorflow.constant",
-    "tensorflow.convert_to_tensor",
-    "numpy.float32",
-    "numpy.array",
-    "numpy.asarray",
-)
+_CONVERTERS = ("constant", "convert_to_tensor", "float32", "array", "asarray")
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+def candidates(lead: Lead) -> Candidates:
     hazards = [
-        each for facts in recording.functions for each in facts.hazards if each.kind in ("random", "clock")
+        each
+        for facts in lead.recording.functions
+        for each in facts.hazards
+        if each.kind in ("random", "clock")
     ]
-    if not any((each.site.line, each.site.file) == (finding.line, finding.file) for each in hazards):
+    if not any(
+        (each.site.line, each.site.file) == (lead.finding.line, lead.finding.file) for each in hazards
+    ):
         return
     # The probe names the first line for each function that draws, and there may be more.
     found = {
         call: hazard
         for hazard in hazards
-        for scope in (*cells.at(hazard.site, cst.FunctionDef)[-1:], *cells.at(hazard.site, cst.Lambda))
+        for scope in (
+            *lead.cells.at(hazard.site, cst.FunctionDef)[-1:],
+            *lead.cells.at(hazard.site, cst.Lambda),
+        )
         for call in syntax.find(scope, cst.Call)
         if syntax.code(call.func) == hazard.name
     }
@@ -43,12 +39,12 @@ def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator
     )
     # NumPy's numbers adapt to the dtype of the tensors that they meet, and a tensor does not.
     for dtype in ("", "float32", "float64"):
-        draft = Draft(cells)
+        draft = lead.draft()
         for call, hazard in found.items():
             if hazard.kind == "random":
                 _replace_draw(draft, call, f"{draft.tf}.{dtype}" if dtype else "")
             # Only this clock counts from the same moment as `tf.timestamp`.
-            elif cells.qualified(call.func) == "time.time":
+            elif lead.cells.qualified(call.func) == "time.time":
                 draft.replace(call, f"{draft.tf}.timestamp()")
         if not draft.is_empty:
             yield draft.candidate(title + f", in {dtype}" * bool(dtype), draws_anew=True)
@@ -61,10 +57,8 @@ def _replace_draw(draft: Draft, call: cst.Call, dtype: str) -> None:
     keywords = {name: syntax.code(value) for name, value in syntax.keywords(call).items()}
     function = cells.qualified(call.func).rpartition(".")[2] or syntax.last_name(call.func)
     if [each.star for each in call.args] == ["*"] and function in ("rand", "randn"):
-        function, positional = (
-            "random" if function == "rand" else "standard_normal",
-            [syntax.code(call.args[0].value)],
-        )
+        function = "random" if function == "rand" else "standard_normal"
+        positional = [syntax.code(call.args[0].value)]
     elif any(each.star for each in call.args):
         return
     if "dtype" in keywords:
@@ -79,19 +73,19 @@ def _replace_draw(draft: Draft, call: cst.Call, dtype: str) -> None:
 
 def _is_pythons(cells: Cells, call: cst.Call) -> bool:
     made = map(syntax.assigned_value, cells.bindings(syntax.dotted(syntax.receiver(call))))
-    sources = [call, *(each for each in made if isinstance(each, cst.Call))]
-    return any(cells.qualified(each.func).startswith("random.") for each in sources)
+    return any(
+        cells.qualified(getattr(source, "func", None)).startswith("random.") for source in (call, *made)
+    )
 
 
 def _with_conversions(draft: Draft, call: cst.Call) -> tuple[cst.Call, str]:
     """The draw with the `.astype(...)` or `tf.constant(...)` around it, and the dtype that those ask for."""
     cells, dtype = draft.cells, ""
-    while isinstance(outer := cells.parent(cells.parent(call) or call), cst.Call):
-        name = cells.qualified(outer.func)
-        if syntax.last_name(outer.func) == "astype" and syntax.receiver(outer) is call:
+    while outer := cells.call_on(call, "astype") or cells.call_with(call):
+        if syntax.receiver(outer) is call:
             asked = syntax.argument(outer, 0, "dtype")
-        elif name in _CONVERTERS and outer.args[0].value is call:
-            asked = outer.func if name == "numpy.float32" else syntax.argument(outer, 1, "dtype")
+        elif syntax.method(outer) in _CONVERTERS and outer.args[0].value is call:
+            asked = outer.func if syntax.method(outer) == "float32" else syntax.argument(outer, 1, "dtype")
         else:
             break
         call, dtype = outer, _dtype(draft, asked) if asked else dtype
@@ -102,12 +96,7 @@ def _replace_later_astype(draft: Draft, draw: cst.Call) -> None:
     """As in `(np.random.rand(4) > 0.5).astype("float32")`: a tensor has no such method."""
     for outer in draft.cells.around(draw, cst.Call):
         value, asked = syntax.receiver(outer), syntax.argument(outer, 0, "dtype")
-        if (
-            syntax.last_name(outer.func) == "astype"
-            and value
-            and asked
-            and draw in syntax.find(value, cst.Call)
-        ):
+        if syntax.method(outer) == "astype" and asked and value in draft.cells.holders(draw):
             cast = f"{draft.tf}.cast({{}}, {_dtype(draft, asked)})"
             draft.change(outer, lambda new, cast=cast: syntax.expression(cast.format(_bare_receiver(new))))  # type: ignore[misc]
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Draft, syntax
 from tfmagic.fixes.editing.functions import calls_of
 from tfmagic.model.recording import ArgumentType, FunctionFacts
 from tfmagic.model.site import Site

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.functions import uses_of
+from tfmagic.fixes.editing import Cells, Draft, syntax
 
 _FLOAT_OPERATORS = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
 
 
 def uses_in_arithmetic(cells: Cells, scope: cst.CSTNode, name: str) -> Iterator[cst.BaseExpression]:
     """The uses of an integer that probably meet a float: arithmetic that makes no index or count."""
-    for use in uses_of(cells, scope, name):
+    for use in cells.uses_of(scope, name):
         parent = cells.parent(use)
         is_arithmetic = isinstance(parent, cst.AugAssign) or (
             isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, _FLOAT_OPERATORS)
@@ -23,19 +21,12 @@ def uses_in_arithmetic(cells: Cells, scope: cst.CSTNode, name: str) -> Iterator[
 
 
 def _is_counting(cells: Cells, use: cst.Name) -> bool:
-    statement = cells.statement(use)
-    for holder in cells.holders(use):
-        if holder is statement:
-            break
-        if isinstance(holder, cst.SubscriptElement):
-            return True
-        if isinstance(holder, cst.BinaryOperation) and isinstance(
-            holder.operator, cst.Modulo | cst.FloorDivide
-        ):
-            return True
-        if isinstance(holder, cst.Call) and cells.qualified(holder.func) in ("range", "tensorflow.range"):
-            return True
-    return False
+    operators = (node.operator for node in cells.around(use, cst.BinaryOperation))
+    return (
+        bool(cells.around(use, cst.SubscriptElement))
+        or any(isinstance(operator, cst.Modulo | cst.FloorDivide) for operator in operators)
+        or "range" in map(syntax.method, cells.around(use, cst.Call))
+    )
 
 
 def cast_in_arithmetic(draft: Draft, scope: cst.CSTNode, name: str) -> None:

@@ -2,9 +2,7 @@
 
 import libcst as cst
 
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.functions import uses_of
+from tfmagic.fixes.editing import Draft, syntax
 
 _STACKERS = ("tensorflow.stack", "tensorflow.convert_to_tensor")
 
@@ -23,7 +21,7 @@ def _convert(draft: Draft, function: cst.FunctionDef, items: cst.Name, append: c
     """Only a list that starts empty, grows in this one place and is then stacked."""
     cells, name = draft.cells, items.value
     starts, stacks = [], []
-    for use in uses_of(cells, function.body, name):
+    for use in cells.uses_of(function.body, name):
         holder = cells.parent(cells.parent(use) or use)
         if isinstance(holder, cst.Assign) and syntax.code(holder.value) == "[]":
             starts.append(holder.value)

@@ -1,44 +1,40 @@
 """Makes a `tf.function` once, outside the loop or function. What it took from there becomes an argument."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import FEWER_TRACES
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells, site_of
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
 from tfmagic.fixes.editing.functions import (
     Definition,
     definition_of,
-    own_function,
-    uses_of,
     wrapped_by,
     wrapping_calls,
 )
 from tfmagic.fixes.editing.hoisting import Destination, destinations
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 CLAIM = FEWER_TRACES
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    facts = own_function(finding, recording)
+def candidates(lead: Lead) -> Candidates:
+    facts = lead.own_function
     if facts is None:
         return
-    definition, title = definition_of(cells, facts), f"Create the `tf.function` of `{facts.name}` only once"
-    calls = wrapping_calls(cells, definition) if definition else []
-    calls = calls or [call for call in cells.at(site_of(finding), cst.Call) if wrapped_by(cells, call)]
+    definition, title = (
+        definition_of(lead.cells, facts),
+        f"Create the `tf.function` of `{facts.name}` only once",
+    )
+    calls = wrapping_calls(lead.cells, definition) if definition else []
+    calls = calls or [call for call in lead.cells.at(lead.site, cst.Call) if wrapped_by(lead.cells, call)]
     if isinstance(definition, cst.FunctionDef) and not calls:
-        for destination in destinations(cells, definition):
-            if draft := _moved(cells, definition, destination, [definition], definition.name.value):
+        for destination in destinations(lead.cells, definition):
+            if draft := _moved(lead.cells, definition, destination, [definition], definition.name.value):
                 yield draft.candidate(title)
     for call in calls[:1]:
-        for destination in destinations(cells, call):
-            if draft := _hoisted_call(cells, call, definition, destination):
+        for destination in destinations(lead.cells, call):
+            if draft := _hoisted_call(lead.cells, call, definition, destination):
                 yield draft.candidate(title)
 
 
@@ -51,24 +47,17 @@ def _hoisted_call(
     wanted = f"{syntax.last_name(target or call).strip('_') or 'step'}_graph"
     name = min(syntax.binds(statement)) if is_assigned else cells.fresh_name(wanted)
     if destination.changing.isdisjoint(syntax.reads(call)):
+        draft = Draft(cells)
         if is_assigned and not destination.leaves_function:
-            draft = Draft(cells)
-            draft.remove(statement)
-            draft.insert_before(destination.before, [statement])
-            return draft
-        draft, name = Draft(cells), cells.fresh_name(wanted)
-        draft.replace(call, name)
-        draft.insert_before(destination.before, syntax.statements(f"{name} = {syntax.code(call)}"))
+            draft.move([statement], destination.before)
+        else:
+            draft.replace(call, destination.hold(draft, wanted, syntax.code(call)))
         return draft
     function = _as_decorated(call, target, definition, name)
     if function is None:
         return None
     old: list[cst.CSTNode] = [statement if is_assigned else call]
-    if (
-        isinstance(definition, cst.FunctionDef)
-        and isinstance(target, cst.Name)
-        and destination.leaves_function
-    ):
+    if definition and isinstance(target, cst.Name) and destination.leaves_function:
         old.append(definition)
     return _moved(cells, function, destination, old, name)
 
@@ -95,30 +84,24 @@ def _moved(
 ) -> Draft | None:
     """`old` is what made the function until now: statements, or the one expression that stood for it."""
     captured = [each for each in syntax.reads(function) if each in destination.changing and each != name]
-    scope = next(iter(cells.around(old[0], cst.FunctionDef)), cells.cell_of(old[0]).module)
+    scope = cells.scope_of(old[0])
     inside_old = {node for each in old for node in syntax.walk(each)}
-    uses = (
-        [old[0]]
-        if isinstance(old[0], cst.Call)
-        else [each for each in uses_of(cells, scope, name) if each not in inside_old]
-    )
+    named = [use for use in cells.uses_of(scope, name) if use not in inside_old]
+    uses: Sequence[cst.BaseExpression] = [old[0]] if isinstance(old[0], cst.Call) else named
     callers = [call for use in uses if isinstance(call := cells.parent(use), cst.Call) and call.func is use]
-    if syntax.find(function, cst.Nonlocal) or (
-        captured and (len(callers) < len(uses) or "input_signature" in syntax.code(function))
-    ):
+    takes_no_more = len(callers) < len(uses) or "input_signature" in syntax.code(function)
+    if syntax.find(function, cst.Nonlocal) or (captured and takes_no_more):
         return None
     draft, before = Draft(cells), destination.before
     is_method = "self" in captured and isinstance(before, cst.ClassDef)
-    if destination.leaves_function and (
-        cells.is_taken(name)
-        or (is_method and re.search(rf"(\.|\n\s{{1,4}}def ){name}\b", syntax.code(before)))
-    ):
+    is_a_member = is_method and re.search(rf"(\.|\n\s{{1,4}}def ){name}\b", syntax.code(before))
+    if destination.leaves_function and (cells.is_taken(name) or is_a_member):
         name = cells.fresh_name(f"{name}_graph")
     if is_method:
         captured.remove("self")
         before = cells.around(old[0], cst.FunctionDef)[-1]
     for use in uses:
-        draft.replace(cst.ensure_type(use, cst.BaseExpression), f"self.{name}" if is_method else name)  # type: ignore[type-abstract]
+        draft.replace(use, f"self.{name}" if is_method else name)
     extra = [cst.Arg(cst.Name(each)) for each in captured]
     for call in callers if extra else ():
         draft.change(call, lambda updated: updated.with_changes(args=[*extra, *updated.args]))

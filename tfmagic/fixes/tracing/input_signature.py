@@ -1,36 +1,37 @@
 """Declares the shapes that were seen, with None for each dimension that varied."""
 
 import dataclasses
-from collections.abc import Iterator
 
-from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import Claim
-from tfmagic.fixes.editing.cells import Cells, site_of
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.functions import Definition, definition_of, own_function, set_option, wrappers_of
+from tfmagic.fixes.editing import Candidates, Lead
+from tfmagic.fixes.editing.functions import Definition, definition_of, set_options
 from tfmagic.fixes.tracing.arguments import parts_of
-from tfmagic.fixes.tracing.open_shapes import read_shapes_at_run_time
+from tfmagic.fixes.tracing.open_shapes import with_open_shapes
 from tfmagic.fixes.tracing.python_numbers import as_tensors, dtype_choices
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import ArgumentType, FunctionFacts, Recording
+from tfmagic.model.recording import ArgumentType, FunctionFacts
 
 CLAIM = Claim("step", frozenset({"steady values", "seen shapes"}))
 _SPECS = {"tensor": "TensorSpec", "ragged": "RaggedTensorSpec", "sparse": "SparseTensorSpec"}
 _CAVEAT = "The signature fixes the dtypes, and the dimensions that did not vary in this run."
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    facts = own_function(finding, recording)
+def candidates(lead: Lead) -> Candidates:
+    facts = lead.own_function
     if facts is None:
         return
-    choices = dtype_choices(cells, facts, finding.argument)
+    choices = dtype_choices(lead.cells, facts, lead.finding.argument)
     # For a Python number alone, this is for calls that cannot be edited, such as `step(*batch)`.
-    if finding.code == "python-argument" and (
-        not choices or as_tensors(Draft(cells), facts, site_of(finding), choices[0])
-    ):
-        return
-    for dtypes in choices or [{}]:
-        yield from _with_signature(cells, _with_scalars(facts, dtypes))
+    is_editable = not choices or as_tensors(lead.draft(), facts, lead.site, choices[0])
+    for dtypes in [] if lead.finding.code == "python-argument" and is_editable else choices or [{}]:
+        draft, described = lead.draft(), _with_scalars(facts, dtypes)
+        declared = _declared(described, definition_of(lead.cells, facts))
+        specs = [_spec(draft.tf, described, argument) for argument in declared]
+        if (
+            specs
+            and all(specs)
+            and set_options(draft, facts, input_signature=f"[{', '.join(map(str, specs))}]")
+        ):
+            yield from with_open_shapes(draft, facts, f"Give `{facts.name}` an `input_signature`", _CAVEAT)
 
 
 def _with_scalars(facts: FunctionFacts, dtypes: dict[str, str]) -> FunctionFacts:
@@ -42,22 +43,6 @@ def _with_scalars(facts: FunctionFacts, dtypes: dict[str, str]) -> FunctionFacts
         for each in facts.arguments
     )
     return dataclasses.replace(facts, arguments=tuple(arguments))
-
-
-def _with_signature(cells: Cells, facts: FunctionFacts) -> Iterator[Candidate]:
-    definition = definition_of(cells, facts)
-    wrappers = wrappers_of(cells, definition, facts.call_site)
-    for reads_shapes in (False, True) if wrappers else ():
-        draft = Draft(cells)
-        specs = [_spec(draft.tf, facts, each) for each in _declared(facts, definition)]
-        if not specs or None in specs:
-            return
-        if reads_shapes:
-            read_shapes_at_run_time(draft, definition)
-        for wrapper in wrappers:
-            set_option(draft, wrapper, "input_signature", f"[{', '.join(map(str, specs))}]")
-        title = f"Give `{facts.name}` an `input_signature`" + ", and use `tf.shape`" * reads_shapes
-        yield draft.candidate(title, caveat=_CAVEAT)
 
 
 def _declared(facts: FunctionFacts, definition: Definition | None) -> list[ArgumentType]:

@@ -2,36 +2,27 @@
 
 import libcst as cst
 
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.functions import Definition
+from tfmagic.fixes.editing import Candidates, Draft, syntax
+from tfmagic.fixes.editing.functions import definition_of
+from tfmagic.model.recording import FunctionFacts
 
 
-def read_shapes_at_run_time(draft: Draft, definition: Definition | None) -> None:
+def with_open_shapes(draft: Draft, facts: FunctionFacts, title: str, caveat: str = "") -> Candidates:
+    """The draft as it is, and then with its function reading sizes when the graph runs."""
+    yield draft.candidate(title, caveat=caveat)
+    cells, definition = draft.cells, definition_of(draft.cells, facts)
     for node in syntax.find(definition.body, cst.Attribute) if definition else ():
-        parent = draft.cells.parent(node)
-        if node.attr.value != "shape" or draft.cells.qualified(node) in ("tensorflow.shape", "numpy.shape"):
-            continue
+        parent, given_to = cells.parent(node), cells.call_with(node)
         # `x.shape.rank` and `len(x.shape)` are still known.
-        if isinstance(parent, cst.Attribute) or _is_length(draft, parent):
+        is_known = isinstance(parent, cst.Attribute) or (given_to and syntax.method(given_to) == "len")
+        if node.attr.value != "shape" or is_known or not cells.is_a_value(node):
             continue
         size = f"{draft.tf}.shape({syntax.code(node.value)})"
-        if isinstance(parent, cst.Assign) and isinstance(parent.targets[0].target, cst.Tuple):
-            size = f"{draft.tf}.unstack({size})"
-        draft.replace(node, size)
-        if isinstance(parent, cst.Subscript) and _is_divisor(draft, parent):
-            draft.wrap(parent, f"{draft.tf}.cast(", f", {draft.tf}.float32)")
-
-
-def _is_length(draft: Draft, parent: cst.CSTNode | None) -> bool:
-    call = parent and draft.cells.parent(parent)
-    return isinstance(call, cst.Call) and syntax.dotted(call.func) == "len"
-
-
-def _is_divisor(draft: Draft, size: cst.Subscript) -> bool:
-    parent = draft.cells.parent(size)
-    return (
-        isinstance(parent, cst.BinaryOperation)
-        and isinstance(parent.operator, cst.Divide)
-        and parent.right is size
-    )
+        is_unpacked = isinstance(parent, cst.Assign) and isinstance(parent.targets[0].target, cst.Tuple)
+        draft.replace(node, f"{draft.tf}.unstack({size})" if is_unpacked else size)
+        match parent and cells.parent(parent):
+            case cst.BinaryOperation(operator=cst.Divide(), right=cst.Subscript() as divisor) if (
+                divisor is parent
+            ):
+                draft.wrap(divisor, f"{draft.tf}.cast(", f", {draft.tf}.float32)")
+    yield draft.candidate(f"{title}, and use `tf.shape`", caveat=caveat)

@@ -1,9 +1,7 @@
 """Finds the Python numbers and strings that keep forcing traces, and the dtypes that they could have."""
 
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.functions import Definition, definition_of, uses_of
+from tfmagic.fixes.editing import Cells, Draft, syntax
+from tfmagic.fixes.editing.functions import Definition, definition_of
 from tfmagic.fixes.tracing.arguments import Conversion, convert_arguments, parameter_of, type_at
 from tfmagic.fixes.tracing.casting import uses_in_arithmetic
 from tfmagic.model.recording import ArgumentType, FunctionFacts
@@ -65,6 +63,6 @@ def _dtypes(cells: Cells, definition: Definition | None, path: str, kind: str) -
         return options
     if "summary" in syntax.code(definition.body):
         return ["int64", "int32", "float32"]
-    uses = uses_of(cells, definition.body, parameter_of(path))
+    uses = cells.uses_of(definition.body, parameter_of(path))
     is_number = uses and len(list(uses_in_arithmetic(cells, definition.body, path))) == len(uses)
     return ["float32", "int32", "int64"] if is_number else options

@@ -1,50 +1,31 @@
 """Makes a large array a tensor once, so that the graph refers to it and does not hold a copy."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import FEWER_TRACES
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells, site_of
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.functions import Definition, definition_at, uses_of
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
+from tfmagic.fixes.editing import Candidates, Draft, Lead, syntax
+from tfmagic.fixes.editing.functions import Definition, definition_at
 
 CLAIM = FEWER_TRACES
+_CONVERTERS = ("tensorflow.constant", "tensorflow.convert_to_tensor")
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    site = site_of(finding)
-    facts = next(
-        (
-            each
-            for each in recording.functions
-            if any(c.site and c.site.line == finding.line for c in each.constants)
-        ),
-        None,
-    )
-    if facts is None or site is None:
-        return
+def candidates(lead: Lead) -> Candidates:
+    cells, functions = lead.cells, lead.recording.functions
+    lines = [{constant.site and constant.site.line for constant in facts.constants} for facts in functions]
+    blamed = [facts for facts, held in zip(functions, lines, strict=True) if lead.finding.line in held]
+    sites = {constant.name: constant.site for facts in blamed[:1] for constant in reversed(facts.constants)}
     # TensorFlow gives an array the dtype of the tensors that it meets, but never converts a tensor.
     for dtype in ("", "float32"):
-        draft, arrays = Draft(cells), []
-        for constant in facts.constants:
-            function = definition_at(cells, constant.site)
-            if (
-                function
-                and constant.name
-                and constant.name not in arrays
-                and _refer(draft, function, constant.name, dtype)
-            ):
-                arrays.append(constant.name)
+        draft, found = lead.draft(), ((name, definition_at(cells, site)) for name, site in sites.items())
+        arrays = [
+            f"`{name}`"
+            for name, function in found
+            if name and function and _refer(draft, function, name, dtype)
+        ]
         if arrays:
-            listed = " and ".join(f"`{each}`" for each in arrays)
-            yield draft.candidate(
-                f"Make {listed} a {dtype + ' ' * bool(dtype)}tensor once, outside the function"
-            )
+            kind = f"{dtype} tensor".strip()
+            yield draft.candidate(f"Make {' and '.join(sorted(arrays))} a {kind} once, outside the function")
 
 
 def _refer(draft: Draft, function: Definition, array: str, dtype: str) -> bool:
@@ -54,34 +35,18 @@ def _refer(draft: Draft, function: Definition, array: str, dtype: str) -> bool:
     if outermost is None or not cells.is_taken(array) or array in syntax.names(function).local:
         return False
     tensor = cells.fresh_name(f"{array}_tensor")
-    for use in uses_of(cells, function.body, array):
+    for use in cells.uses_of(function.body, array):
         parent = cells.parent(use)
         if isinstance(parent, cst.Attribute) and parent.attr.value == "T":
             draft.replace(parent, f"{draft.tf}.transpose({tensor})")
-        elif (
-            isinstance(parent, cst.Arg)
-            and isinstance(call := cells.parent(parent), cst.Call)
-            and _converts(cells, call)
-        ):
-            draft.replace(
-                call,
-                tensor
-                if len(call.args) == 1
-                else f"{draft.tf}.cast({tensor}, {syntax.code(call.args[1].value)})",
-            )
+        elif (call := cells.call_with(use)) and cells.qualified(call.func) in _CONVERTERS:
+            dtypes = [syntax.code(argument.value) for argument in call.args[1:2]]
+            draft.replace(call, f"{draft.tf}.cast({tensor}, {dtypes[0]})" if dtypes else tensor)
         elif not isinstance(parent, cst.Attribute):
             draft.replace(use, tensor)
-    made = f"{tensor} = {draft.tf}.constant({array}{f', {draft.tf}.{dtype}' * bool(dtype)})"
     # Where the cell itself makes the array, the tensor can only be made after that.
-    made_here = [
-        each for each in cells.bindings(array) if cells.is_current(each) and each in cells.current.module.body
-    ]
-    following = (
-        cells.current.module.body[cells.current.module.body.index(made_here[-1]) + 1 :] if made_here else []
-    )
-    draft.insert_before(following[0] if following else outermost, syntax.statements(made))
+    body, making = list[cst.BaseStatement](cells.current.module.body), cells.bindings(array)[-1]
+    following = body[body.index(making) + 1 :] if making in body else []
+    made = f"{tensor} = {draft.tf}.constant({array}{f', {draft.tf}.{dtype}' * bool(dtype)})"
+    draft.insert_before([*following, outermost][0], made)
     return True
-
-
-def _converts(cells: Cells, call: cst.Call) -> bool:
-    return cells.qualified(call.func) in ("tensorflow.constant", "tensorflow.convert_to_tensor")

@@ -9,6 +9,7 @@ from tfmagic.probe.hazards import lookups, syntax
 from tfmagic.probe.hazards.lookups import UNKNOWN
 from tfmagic.probe.hazards.scopes import Scope
 from tfmagic.probe.source.source_index import Function, spans
+from tfmagic.syntax.names import last_name, own_nodes
 
 _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
@@ -109,7 +110,7 @@ def _may_leave(node: ast.AST) -> bool:
     if isinstance(node, Function | ast.ClassDef):
         return False
     if isinstance(node, ast.For | ast.While):
-        return any(isinstance(each, ast.Return) for each in syntax.own_nodes(node))
+        return any(isinstance(each, ast.Return) for each in own_nodes(node))
     is_a_jump = isinstance(node, ast.Return | ast.Continue | ast.Break)
     return is_a_jump or any(map(_may_leave, ast.iter_child_nodes(node)))
 
@@ -117,11 +118,7 @@ def _may_leave(node: ast.AST) -> bool:
 def _changes_its_test(branch: list[ast.stmt], test: ast.expr) -> bool:
     read = set()
     for node in ast.walk(test):
-        if (
-            isinstance(node, ast.Call)
-            and syntax.called_name(node) in ("hasattr", "getattr")
-            and node.args[1:]
-        ):
+        if isinstance(node, ast.Call) and last_name(node) in ("hasattr", "getattr") and node.args[1:]:
             read.add(f"{ast.unparse(node.args[0])}.{getattr(node.args[1], 'value', '')}")
         elif isinstance(node, ast.Attribute | ast.Subscript):
             read.add(ast.unparse(node))

@@ -9,6 +9,7 @@ from typing import Any
 
 from tfmagic.probe.hazards import lookups, syntax
 from tfmagic.probe.hazards.lookups import UNKNOWN, Getter
+from tfmagic.syntax.names import last_name
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Names:
         if (lookup := syntax.lookup_in(node)) and (container := self.getter(lookup[0])):
             key = self.value(lookup[1])
             return (lambda: lookups.item(container(), key)) if _is_a_known_key(key) else None
-        if isinstance(node, ast.Call) and syntax.called_name(node) == "len" and len(node.args) == 1:
+        if isinstance(node, ast.Call) and last_name(node) == "len" and len(node.args) == 1:
             sized = self.getter(node.args[0])
             return sized and (lambda: lookups.length(sized()))
         return None

@@ -14,6 +14,7 @@ from tfmagic.probe.hazards.lookups import UNKNOWN
 from tfmagic.probe.hazards.names import Names
 from tfmagic.probe.source.locator import Locator, is_user_file
 from tfmagic.probe.source.source_index import Function
+from tfmagic.syntax.names import last_name
 
 
 @dataclass(kw_only=True)
@@ -40,7 +41,7 @@ class Scope(Names):
 
     def place_of(self, node: ast.expr) -> tuple[int, str]:
         """Like `key_of`, but the same for one attribute under whatever name its object goes."""
-        if isinstance(node, ast.Call) and syntax.called_name(node) == "len":
+        if isinstance(node, ast.Call) and last_name(node) == "len":
             return self.place_of(node.args[0])
         if isinstance(node, ast.Attribute) and (owner := self.value(node.value)) is not UNKNOWN:
             return id(owner), f".{node.attr}"

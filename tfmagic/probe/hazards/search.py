@@ -14,6 +14,7 @@ from tfmagic.probe.hazards.scopes import Scope, bind_arguments, scope_of_callee
 from tfmagic.probe.hazards.values import ValueWatch
 from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.source.source_index import Function, spans
+from tfmagic.syntax.names import last_name
 
 _RUN_ONCE = ("build", "__init__", "compute_output_shape")
 _MAKES_STATE = ("Variable", "add_weight", "add_variable", "Constant", "constant_initializer")
@@ -126,7 +127,7 @@ class HazardSearch:
             self._inspect_read(lookup[0], place, _may_be_any_item(node, *lookup, scope))
             self._inspect(lookup[1], place)
             for default in node.args[1:] if isinstance(node, ast.Call) else ():
-                is_kept = syntax.called_name(node) == "setdefault"
+                is_kept = last_name(node) == "setdefault"
                 self._inspect(default, place._replace(is_setup=place.is_setup or is_kept))
         elif not isinstance(node, ast.Name):
             self._inspect(node, place)
@@ -141,7 +142,7 @@ class HazardSearch:
         return value is UNKNOWN or hasattr(type(value), "shape")
 
     def _inspect_call(self, call: ast.Call, place: _Place) -> None:
-        scope, name = place.scope, syntax.called_name(call)
+        scope, name = place.scope, last_name(call)
         target = self._target(call.func, scope)
         if argument_name := scope.origins.get(syntax.name_tested_for_an_array(call)):
             self._effects.always_matters("type test", call, scope, argument_name)

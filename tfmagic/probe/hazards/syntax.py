@@ -3,19 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from tfmagic.model.names import names_in
 from tfmagic.probe.source.source_index import Function
+from tfmagic.syntax.names import last_name, names_in, own_nodes, stored
 
 GROWING = ("append", "appendleft", "extend", "add", "insert")
-
-
-def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Like ast.walk, but not into nested functions and classes, which may never run in the trace."""
-    pending = [node]
-    while pending:
-        yield (current := pending.pop())
-        children = reversed(list(ast.iter_child_nodes(current)))
-        pending += [child for child in children if not isinstance(child, Function | ast.ClassDef)]
 
 
 def assigned_names(function: Function) -> frozenset[str]:
@@ -32,10 +23,7 @@ def parameter_names(function: Function) -> set[str]:
 
 
 def is_assigned_once(name: str, function: Function) -> bool:
-    stores = (
-        node for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    )
-    return sum(node.id == name for node in stores) == 1 and name in assigned_names(function)
+    return stored(ast.walk(function)).count(name) == 1 and name in assigned_names(function)
 
 
 def loop_names(function: Function) -> set[str]:
@@ -43,16 +31,12 @@ def loop_names(function: Function) -> set[str]:
     return {name for loop in loops for name in names_in(loop.target).mentions}
 
 
-def called_name(call: ast.Call) -> str:
-    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
-
-
 def name_tested_for_an_array(call: ast.Call) -> str:
     """The name, if any, in which the call tells a NumPy array from a tensor."""
     if not call.args or not isinstance(tested := call.args[0], ast.Name):
         return ""
-    name = called_name(call)
-    kinds = {getattr(each, "attr", None) or getattr(each, "id", None) for each in ast.walk(call.args[-1])}
+    name = last_name(call)
+    kinds = set(map(last_name, ast.walk(call.args[-1])))
     is_a_test = name == "is_tensor" or (name == "isinstance" and len(kinds & {"ndarray", "Tensor"}) == 1)
     return tested.id if is_a_test else ""
 
@@ -120,7 +104,7 @@ def names_written(block: list[ast.stmt]) -> set[str]:
 
 def seed_arguments(call: ast.Call) -> list[ast.keyword]:
     """A stateful random op draws anew on every call even so. A stateless one needs a new seed for that."""
-    return [each for each in call.keywords if each.arg == "seed" and "stateless" not in called_name(call)]
+    return [each for each in call.keywords if each.arg == "seed" and "stateless" not in last_name(call)]
 
 
 def is_only_a_seed(name: str, function: Function) -> bool:

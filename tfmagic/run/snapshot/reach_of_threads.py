@@ -8,8 +8,8 @@ from typing import Any
 
 from tfmagic.probe.source import libraries
 from tfmagic.probe.source.locator import is_user_file
-from tfmagic.run.snapshot import reach
 from tfmagic.run.snapshot.walk import Walk
+from tfmagic.syntax import reach
 
 
 def library_at_work(foreign: set[str]) -> str | None:

@@ -18,7 +18,7 @@ from tfmagic.probe.rehearsing.writes import WOULD_WRITE
 from tfmagic.probe.source import libraries
 from tfmagic.probe.source.locator import is_user_class, is_user_module
 from tfmagic.run.errors import CannotRehearse, under_strategy
-from tfmagic.run.snapshot import kinds, reach, restorers, stand_ins
+from tfmagic.run.snapshot import kinds, restorers, stand_ins
 from tfmagic.run.snapshot.ambient import ambient_objects, ambient_state
 from tfmagic.run.snapshot.bounded_caches import BoundedCaches
 from tfmagic.run.snapshot.parking import Parked, can_be_parked
@@ -27,6 +27,7 @@ from tfmagic.run.snapshot.restorers import ABSENT, Restorer
 from tfmagic.run.snapshot.sets import LiftedSets
 from tfmagic.run.snapshot.walk import Obstacle, Walk, cached, is_user_function
 from tfmagic.run.vault import Vault
+from tfmagic.syntax import reach
 
 MOST_HELD_BYTES = 280_000_000
 """What a snapshot may add to the memory of the real run."""
@@ -71,7 +72,8 @@ class Snapshot:
         self._vault, self._caches = Vault(), BoundedCaches()
         self._bulk_after: dict[int, Saved] = {}
         self._known: set[object] = set()
-        parked = [name for name in reach.let_go(tree) & _read_by(tree) if can_be_parked(namespace.get(name))]
+        replaced = reach.let_go(tree).intersection(reach.inputs(tree.body))
+        parked = [name for name in replaced if can_be_parked(namespace.get(name))]
         for name in parked:
             self._walk.skip_value(name)
         for code in filter(None, (tree, beside)):
@@ -378,10 +380,6 @@ def _require_room(most: int, walk: Walk) -> None:
         MOST_HELD_BYTES, _SHARE_OF_HEADROOM * headroom_bytes()
     ):
         raise CannotRehearse(f"A snapshot would take {size(needed)} of memory from your run.")
-
-
-def _read_by(tree: ast.Module) -> set[str]:
-    return {read.name for read in reach.reads(tree.body)}
 
 
 def _can_change(value: Any) -> bool:

@@ -24,9 +24,10 @@ from tfmagic.probe.rehearsing import native_objects
 from tfmagic.probe.source import libraries
 from tfmagic.probe.source.locator import is_user_class, is_user_file, is_user_module
 from tfmagic.run.errors import CannotRehearse
-from tfmagic.run.snapshot import kinds, reach, restorers
+from tfmagic.run.snapshot import kinds, restorers
 from tfmagic.run.snapshot.arrays import ArrayCopies
 from tfmagic.run.snapshot.restorers import Restorer
+from tfmagic.syntax import reach
 
 MOST_OBJECTS = 1_000_000
 MOST_SECONDS = 10.0

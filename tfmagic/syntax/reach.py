@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import NamedTuple
 
-from tfmagic.model.names import names_in
+from tfmagic.syntax.names import names_in
 
 # Code that uses these can reach any name.
 DYNAMIC = frozenset({"globals", "locals", "eval", "exec"})
@@ -126,6 +126,11 @@ def reads(block: Iterable[ast.stmt], assigned: frozenset[str] = frozenset()) -> 
         else:
             yield from _reads_in(statement, assigned)
         assigned |= _certainly_bound(statement)
+
+
+def inputs(block: Iterable[ast.stmt]) -> list[str]:
+    """The names that it may read before it has assigned them."""
+    return list(dict.fromkeys(read.name for read in reads(block)))
 
 
 def _reads_in(node: ast.AST, assigned: frozenset[str]) -> Iterator[Read]:

@@ -1,9 +1,12 @@
-"""Which names a piece of code reads and binds, by Python's own rules of scope."""
+"""Which names a piece of code reads and binds, by Python's own rules of scope.
+
+It stands on `symtable`, not on LibCST: the snapshot asks before every run, and cannot wait for that import.
+"""
 
 import ast
 import functools
 import symtable
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tfmagic.model.parsing import deep_recursion, parse_quietly
@@ -14,6 +17,7 @@ _PLAINER: dict[type, type] = {
     ast.Nonlocal: ast.Global,
     ast.Delete: ast.Expr,
 }
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
 class Names(NamedTuple):
@@ -51,6 +55,26 @@ def names_in(code: str | ast.AST) -> Names:
         frozenset(each.get_name() for each in own),
         frozenset(each.get_name() for each in own if each.is_assigned() and not each.is_namespace()),
     )
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but in the order of the code, and not into nested functions and classes."""
+    pending = [node]
+    while pending:
+        yield (current := pending.pop())
+        children = reversed(list(ast.iter_child_nodes(current)))
+        pending += [child for child in children if not isinstance(child, _SCOPES)]
+
+
+def stored(nodes: Iterable[ast.AST]) -> list[str]:
+    """The names that these very nodes assign to, each as often as they do."""
+    return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+
+
+def last_name(node: ast.AST) -> str:
+    """The `b` of `b`, `a.b`, `b()` and `a.b()`."""
+    named = node.func if isinstance(node, ast.Call) else node
+    return getattr(named, "attr", None) or getattr(named, "id", "")
 
 
 def _make_plain(node: Any) -> None:
