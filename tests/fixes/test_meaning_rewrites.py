@@ -10,7 +10,8 @@ IMPORTS = "import random, time\nimport numpy as np\nimport tensorflow as tf\nrng
 
 def rewritten(line, kind, name):
     scene = Scene(f"def f(x):\n    {line}", imports=IMPORTS)
-    facts = scene.facts("f", hazards=(Hazard(kind, name, scene.site(line)),))
+    library = "python" if name.startswith("random.") else "numpy"
+    facts = scene.facts("f", hazards=(Hazard(kind, name, scene.site(line), library),))
     code = "trace-only-side-effect" if kind == "print" else "frozen-value"
     return [cell.split("\n")[1].strip() for cell in scene.rewrites(scene.finding(code, line, "f"), facts)]
 

@@ -30,6 +30,7 @@ _LESS_PYTHON = (
     "compute.cheaper_idiom",
 )
 _LINE = ("python.join_once", "compute.whole_batch", *_LESS_PYTHON, "keras.batched_call")
+_CALLS = ("keras.on_batch", "keras.larger_batches")
 _OPS = ("compute.whole_batch", "compute.cheaper_idiom")
 # These need their fault inside a loop, and get a second look with the loop's helpers written out.
 _OF_LOOPS = ("python.join_once", "compute.whole_batch", "keras.batched_call")
@@ -38,8 +39,8 @@ _OF_LOOPS = ("python.join_once", "compute.whole_batch", "keras.batched_call")
 REWRITES: dict[str, tuple[str, ...]] = {
     "python-argument": ("tracing.tensor_argument", "tracing.input_signature"),
     "varying-shape": ("tracing.input_signature", "tracing.reduce_retracing"),
-    "varying-dtype": ("tracing.cast_argument",),
-    "varying-structure": ("tracing.stack_argument",),
+    "varying-dtype": ("tracing.convert_argument",),
+    "varying-structure": ("tracing.convert_argument",),
     "function-recreated": ("tracing.hoist_function", "python.hoist", "compute.add_tf_function"),
     "xla-recompile": ("tracing.xla_off",),
     "unrolled-loop": ("compute.whole_batch", "tracing.tf_range", "tracing.unroll_off"),
@@ -63,7 +64,7 @@ COSTS = {
     "input-bound": (*_STAGES, *_LESS_PYTHON, *_OVERLAPPING),
     "repeated-input-work": ("python.hoist", *_PIPELINE),
     "per-element-work": ("input.batch_first", "input.cache_stage", "input.prefetch", "compute.cheaper_idiom"),
-    "slow-callback": ("keras.on_batch", "keras.larger_batches", *_LINE),
+    "slow-callback": (*_CALLS, *_LINE),
     "slow-validation": ("keras.one_validation_pass", "keras.larger_batches"),
     "small-batches": ("keras.larger_batches", "keras.steps_per_execution"),
     "loop-over-batch": _OPS,
@@ -72,16 +73,10 @@ COSTS = {
     "model-remade": ("python.hoist",),
     "growing-graph": ("python.hoist",),
     "slow-line": _LINE,
-    "python-bound": ("keras.on_batch", "keras.larger_batches", *_LINE),
+    "python-bound": (*_CALLS, *_LINE),
     # What `costly_places` finds.
     "large-input": _PIPELINE,
-    "large-keras": (
-        "keras.on_batch",
-        "keras.larger_batches",
-        "keras.steps_per_execution",
-        *_OPS,
-        "compute.xla_on",
-    ),
+    "large-keras": (*_CALLS, "keras.steps_per_execution", *_OPS, "compute.xla_on"),
     "large-function": (*_OPS, "compute.xla_on"),
     "large-line": _LINE,
 }

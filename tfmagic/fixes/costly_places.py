@@ -10,25 +10,17 @@ _SHARE, _FEWEST_SECONDS = 0.1, 0.1
 def costly_places(recording: Recording) -> list[Finding]:
     """The largest first. These are leads for the search, and are never shown."""
     run = recording.run
-    found = [_lead("input", each.site, each.seconds) for each in recording.pipelines]
-    found += [
-        _lead("keras", use.site, max(use.step_seconds, use.overhead_seconds)) for use in recording.keras
-    ]
-    found += [
-        _lead("function", each.call_site, each.stats.seconds - each.preparing_seconds, each.name)
-        for each in recording.functions
-        if each.origin == "user"
-    ]
-    found += [
-        _lead("line", Site("", node.line, node.source, node.place or ""), node.seconds)
-        for node in (run.account.walk() if run.account else ())
-        if node.kind == "line" and node.line and node.source
-    ]
-    least = max(_FEWEST_SECONDS, _SHARE * run.seconds)
-    return sorted(
-        (each for each in found if (each.seconds_lost or 0) >= least),
-        key=lambda each: -(each.seconds_lost or 0),
-    )
+    found = [_lead("input", pipeline.site, pipeline.seconds) for pipeline in recording.pipelines]
+    for use in recording.keras:
+        found.append(_lead("keras", use.site, max(use.step_seconds, use.overhead_seconds)))
+    for facts in (facts for facts in recording.functions if facts.origin == "user"):
+        running = facts.stats.seconds - facts.preparing_seconds
+        found.append(_lead("function", facts.call_site, running, facts.name))
+    for node in run.account.walk() if run.account else ():
+        if node.kind == "line" and node.line and node.source:
+            found.append(_lead("line", Site("", node.line, node.source, node.place or ""), node.seconds))
+    large = (lead for lead in found if (lead.seconds_lost or 0) >= max(_FEWEST_SECONDS, _SHARE * run.seconds))
+    return sorted(large, key=lambda lead: -(lead.seconds_lost or 0))
 
 
 def _lead(kind: str, site: Site | None, seconds: float, function: str | None = None) -> Finding:

@@ -21,12 +21,8 @@ class ColumnLifter(Lifter):
     def lift(self, node: ast.expr, *, is_the_result: bool = True) -> ast.expr:
         """The parts of dates come as int32. Integers become floats in a mixed row, and in a new column."""
         lifted, dtype = super().lift(node, is_the_result=is_the_result), self.way.dtype
-        may_differ = (
-            "dt" in map(last_name, ast.walk(lifted)) if dtype == "int64" else self.records or self.counter
-        )
-        return (
-            expression(f"A.astype({dtype!r})", A=lifted) if dtype and may_differ and is_the_result else lifted
-        )
+        causes = {"int64": "dt" in map(last_name, ast.walk(lifted)), "float64": self.records or self.counter}
+        return expression(f"A.astype({dtype!r})", A=lifted) if causes.get(dtype) and is_the_result else lifted
 
     def is_a_record(self, node: ast.AST) -> bool:
         match node:
@@ -65,9 +61,8 @@ class ColumnLifter(Lifter):
     def visit_Compare(self, node: ast.Compare) -> Any:
         if len(node.ops) > 1:
             pairs = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
-            return self.visit(
-                ast.BoolOp(ast.And(), [ast.Compare(one, [how], [other]) for one, how, other in pairs])
-            )
+            tests: list[ast.expr] = [ast.Compare(one, [how], [other]) for one, how, other in pairs]
+            return self.visit(ast.BoolOp(ast.And(), tests))
         if not isinstance(node.ops[0], ast.In | ast.NotIn):
             return self.generic_visit(node)
         test = "A.isin(B)" if self.varies(node.left) else "B.str.contains(A, regex=False)"

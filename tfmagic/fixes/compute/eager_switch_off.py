@@ -12,9 +12,8 @@ CLAIM = NEW_GRAPH
 def candidates(lead: Lead) -> Candidates:
     cells, recording, draft = lead.cells, lead.recording, lead.draft()
     if not recording.forced_eager:
-        for use in [use for use in recording.keras if use.run_eagerly and use.name == lead.finding.function][
-            :1
-        ]:
+        blamed = [use for use in recording.keras if use.run_eagerly and use.name == lead.finding.function]
+        for use in blamed[:1]:
             for draft in with_option(cells, use, "run_eagerly", None):
                 yield draft.candidate(f"Turn `run_eagerly` off for `{model_of(use)}`")
         return

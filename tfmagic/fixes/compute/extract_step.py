@@ -73,10 +73,8 @@ def _extract(draft: Draft, step: Lines, wanted: str, kept: set[str]) -> tuple[st
     read = _named_outside(cells, scope, inside)
     results = sorted((bound - _tapes(*step)) & {*(parameters if loops else ()), *read, *kept})
     name, value = draft.fresh_name(wanted), draft.fresh_name("value")
-    call, values = (
-        f"{name}({', '.join(parameters)})",
-        [*results, *map(syntax.operand, filter(None, [returned]))],
-    )
+    call = f"{name}({', '.join(parameters)})"
+    values = [*results, syntax.operand(returned)] if returned else results
     body = [*lines, *syntax.statements(f"return {', '.join(values)}" * bool(values))]
     (function,) = syntax.statements(f"@{draft.tf}.function\ndef {call}:\n    pass")
     block = cst.IndentedBlock([syntax.spaced(body[0], blank=False), *body[1:]])
@@ -98,9 +96,7 @@ def _tapes(*nodes: cst.CSTNode) -> set[str]:
 
 
 def _named_outside(cells: Cells, holder: cst.CSTNode, inside: set[cst.CSTNode]) -> set[str]:
-    names = (
-        name for name in syntax.find(holder, cst.Name) if name not in inside and cells.is_a_variable(name)
-    )
+    names = {*filter(cells.is_a_variable, syntax.find(holder, cst.Name))} - inside
     return {name.value for name in names if not isinstance(cells.parent(name), cst.AssignTarget)}
 
 

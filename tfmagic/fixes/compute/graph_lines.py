@@ -47,7 +47,7 @@ def largest_part(cells: Cells, lines: Sequence[cst.BaseStatement]) -> Lines:
 def returned_tensor(cells: Cells, line: cst.BaseStatement) -> cst.BaseExpression | None:
     """The `x` of `return x.numpy()[0]` or `return float(x)`."""
     is_return = isinstance(line, cst.SimpleStatementLine) and isinstance(line.body[0], cst.Return)
-    readings = [call for call in syntax.find(line, cst.Call) if syntax.method(call) in ("numpy", "float")]
+    readings = syntax.calls(line, "numpy", "float")
     if not is_return or len(readings) != 1:
         return None
     tensor = syntax.receiver(readings[0]) or next(iter(syntax.positional(readings[0])), None)
@@ -59,8 +59,7 @@ def _without_logging(cells: Cells, lines: Sequence[cst.BaseStatement]) -> Lines:
 
     def can_wait(index: int, line: cst.BaseStatement) -> bool:
         later = lines[index + 1 :]
-        calls = (call for call in syntax.find(line, cst.Call) if syntax.method(call) == "append")
-        lists = {syntax.dotted(syntax.receiver(call)) for call in calls} - {""}
+        lists = {syntax.dotted(syntax.receiver(call)) for call in syntax.calls(line, "append")} - {""}
         return (
             needs_eager_mode(cells, line)
             and _only_records(line, syntax.binds(*lines[:index]))
@@ -74,10 +73,8 @@ def _without_logging(cells: Cells, lines: Sequence[cst.BaseStatement]) -> Lines:
 
 def _only_records(line: cst.BaseStatement, tensors: set[str]) -> bool:
     """A guard has to come before the update, and so does a look at the weights."""
-    readings = (call for call in syntax.find(line, cst.Call) if syntax.method(call) in _READING)
-    read = (
-        value for call in readings for value in (syntax.receiver(call), *syntax.positional(call)) if value
-    )
+    readings = syntax.calls(line, *_READING)
+    read = (value for call in readings for value in (syntax.receiver(call), *syntax.positional(call)))
     is_a_guard = any(isinstance(node, cst.Raise | cst.Assert | cst.With) for node in syntax.walk(line))
     is_plain = syntax.called(line) <= _RECORDING and not (is_a_guard or jumps(line))
-    return is_plain and tensors.issuperset(syntax.reads(*read))
+    return is_plain and tensors.issuperset(syntax.reads(*filter(None, read)))

@@ -61,9 +61,8 @@ class Way:
         return expression(text, **dict(zip("ABC", given, strict=False)))
 
     def moved(self, tensor: ast.expr, source: int, target: int) -> ast.expr:
-        return (
-            tensor if source == target else self.op("moveaxis", tensor, *map(ast.Constant, (source, target)))
-        )
+        axes = map(ast.Constant, (source, target))
+        return tensor if source == target else self.op("moveaxis", tensor, *axes)
 
 
 def expression(text: str, **parts: ast.AST) -> ast.expr:
@@ -106,11 +105,11 @@ class Lifter(ast.NodeTransformer):
         return super().visit(node) if self.varies(node) else node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        if node.id == self.counter and not self.span:
+        if node.id != self.counter:
+            return copy.deepcopy(self.rows[node.id])
+        if not self.span:
             raise not_for_a_batch(node)
-        return (
-            self.way.op("range", *self.span) if node.id == self.counter else copy.deepcopy(self.rows[node.id])
-        )
+        return self.way.op("range", *self.span)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if node.attr in ("shape", "T"):
@@ -129,9 +128,8 @@ class Lifter(ast.NodeTransformer):
         return cast(ast.AST, first)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        return ast.UnaryOp(
-            ast.Invert() if isinstance(node.op, ast.Not) else node.op, self.visit(node.operand)
-        )
+        node.op = ast.Invert() if isinstance(node.op, ast.Not) else node.op
+        return self.generic_visit(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         keeps = self.way.keeps_dims and node is not self._whole
@@ -142,7 +140,7 @@ class Lifter(ast.NodeTransformer):
         varying = [at for at, pick in enumerate(picks) if self.varies(pick)]
         if not self.varies(owner) and len(varying) == 1:
             if getattr(picks[varying[0]], "id", "") == self.counter:
-                return self._all_that_the_counter_picks(owner, picks, varying[0], keeps=keeps)
+                return self._all_picked(owner, picks, varying[0], keeps=keeps)
             if varying == [0] and last_name(owner) not in ("loc", "iloc"):
                 table = _subscript(owner, [ast.Slice(), *picks[1:]], keeps=False)
                 return self.way.op("gather", table, self._places(picks[0]))
@@ -157,9 +155,7 @@ class Lifter(ast.NodeTransformer):
         match pick:
             case ast.Slice(ast.expr() as low, ast.BinOp(start, ast.Add(), width), None) if _is(start, low):
                 pass
-            case ast.Slice(ast.BinOp(end, ast.Sub(), width) as low, ast.expr() as high, None) if _is(
-                end, high
-            ):
+            case ast.Slice(ast.BinOp(end, ast.Sub(), width) as low, high, None) if high and _is(end, high):
                 pass
             case ast.Slice():
                 raise not_for_a_batch(pick)
@@ -167,9 +163,7 @@ class Lifter(ast.NodeTransformer):
                 return cast(ast.expr, self.visit(pick))
         return expression("A[:, None] + B", A=self.visit(low), B=self.way.op("range", width))
 
-    def _all_that_the_counter_picks(
-        self, owner: ast.expr, picks: list[ast.expr], at: int, *, keeps: bool
-    ) -> ast.expr:
+    def _all_picked(self, owner: ast.expr, picks: list[ast.expr], at: int, *, keeps: bool) -> ast.expr:
         name, bounds = ast.unparse(owner), cast(list[Any], [None] * (len(self.span) == 1) + self.span)
         lengths = (f"{name}.shape[{at}]", f"{self.way.module}.shape({name})[{at}]", f"len({name})" * (not at))
         rows = ast.Slice(*(None if bound and ast.unparse(bound) in lengths else bound for bound in bounds))

@@ -40,7 +40,7 @@ def without_loop(block: list[ast.stmt], at: int, way: Way, *, is_global: bool) -
             inner = ast.For(loop.target, loop.iter, body, [], lineno=0)
             new[at] = [ast.If(test, without_loop([inner], 0, way, is_global=is_global)[0], [])]
             return new
-    lifter, new[at] = _lifter_for(loop.target, loop.iter, way), []
+    lifter, new[at] = lifter_for(loop.target, loop.iter, way), []
     effects = _effects(_without_inner_loops(loop.body, way), lifter.counter, set())
     for target, how, value in _for_all_rows(effects, lifter, may_keep=not is_global and not way.is_mapped):
         earlier = [index for index in range(at) if target in names_in(block[index]).mentions]
@@ -91,7 +91,7 @@ def _comprehension(node: ast.ListComp, way: Way) -> ast.expr:
     head, *inner = node.generators
     if head.ifs or inner:
         raise not_for_a_batch(node)
-    return _lifted(_lifter_for(head.target, head.iter, way), without_maps(node.elt, way))
+    return _lifted(lifter_for(head.target, head.iter, way), without_maps(node.elt, way))
 
 
 def _mapped_function(call: Any, way: Way) -> Any:
@@ -112,9 +112,7 @@ def _mapped_function(call: Any, way: Way) -> Any:
     lifter.records |= {row} if "axis" in words or isinstance(rows, ast.Tuple | ast.List | ast.Dict) else set()
     lifted = _lifted(lifter, written.body)
     # NumPy's `where` gives an array, also from inside a helper's copy.
-    if is_tensor or not any(
-        ".where(" in code for code in (ast.unparse(lifted), *(key[1] for key in way.draft.held))
-    ):
+    if is_tensor or ".where(" not in "".join([ast.unparse(lifted), *(code for _, code in way.draft.held)]):
         return lifted
     return expression(f"{way.draft.imported('pandas', 'pd')}.Series(A, B.index)", A=lifted, B=rows)
 
@@ -217,12 +215,12 @@ def _lifter(way: Way) -> Lifter:
     return ColumnLifter(way) if way.library == "pandas" else Lifter(way)
 
 
-def _lifter_for(target: ast.expr, over: ast.expr, way: Way) -> Lifter:
+def lifter_for(target: ast.expr, over: ast.expr, way: Way) -> Lifter:
     lifter, names = _lifter(way), [ast.unparse(name) for name in getattr(target, "elts", [target])]
     batches: list[Any]
     match over:
         case ast.Call(_, [rows, *_]) if last_name(over) == "tqdm":
-            return _lifter_for(target, rows, way)
+            return lifter_for(target, rows, way)
         case ast.Call(_, span) if last_name(over) in ("range", "trange"):
             lifter.counter, lifter.span, batches = names.pop(), span, []
         case ast.Attribute(_, "index"):
@@ -230,7 +228,7 @@ def _lifter_for(target: ast.expr, over: ast.expr, way: Way) -> Lifter:
         case ast.Call(ast.Attribute(frame, "iterrows" | "itertuples")):
             lifter.counter, lifter.records, batches = names.pop(0) if names[1:] else "", {*names}, [frame]
         case ast.Call(ast.Name("enumerate"), [rows]) if isinstance(target, ast.Tuple):
-            lifter, names, batches = _lifter_for(target.elts[-1], rows, way), [], []
+            lifter, names, batches = lifter_for(target.elts[-1], rows, way), [], []
             lifter.counter = ast.unparse(target.elts[0])
         case _:
             batches = getattr(over, "args", []) if last_name(over) == "zip" else [over]

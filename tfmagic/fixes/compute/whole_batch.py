@@ -20,7 +20,6 @@ _OF_GRAPHS = ("unrolled-loop", "loop-over-batch", "costly-layer", "large-keras",
 # In the order in which they decide how a loop that uses several is lifted.
 _LIBRARIES: dict[Library, str] = {"pandas": "NDFrame", "tensorflow": "Tensor", "numpy": "ndarray"}
 _IN_A_COLUMN = ("builtins", "datetime", "pandas", "generic")
-_LOOPS = cst.For | cst.ListComp | cst.Lambda
 _ARRAYS = {"": {}, ", with columns that broadcast": {"keeps_dims": True}}
 _WAYS: dict[Library, Mapping[str, Any]] = {
     "pandas": {"": {}, ", as int64": {"dtype": "int64"}, ", as float64": {"dtype": "float64"}},
@@ -71,14 +70,8 @@ def _first_way(lead: Lead, statement: cst.BaseStatement) -> Way:
     nodes = list(syntax.walk(statement))
     data = [node for node in nodes if isinstance(node, cst.Name | cst.Attribute) and cells.is_a_value(node)]
     results = [node.elt for node in nodes if isinstance(node, cst.ListComp)]
-    results += [
-        call.args[0].value for call in syntax.find(statement, cst.Call) if syntax.method(call) == "append"
-    ]
-    repeated = (
-        node.elt if isinstance(node, cst.ListComp) else node.body
-        for node in nodes
-        if isinstance(node, _LOOPS)
-    )
+    results += [given.value for call in syntax.calls(statement, "append") for given in call.args]
+    repeated = [*results, *(node.body for node in nodes if isinstance(node, cst.For | cst.Lambda))]
     steps = [call for part in repeated for call in syntax.find(part, cst.Call)]
     values = lead.watch([*data, *results, *steps], times=1)
     for over in (node.iter for node in nodes if isinstance(node, cst.For | cst.CompFor)):

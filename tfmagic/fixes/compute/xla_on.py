@@ -1,7 +1,5 @@
 """Tries XLA on a model or function whose graph takes most of the time."""
 
-import itertools
-
 from tfmagic.fixes.claim import Claim
 from tfmagic.fixes.editing import Candidates, Lead
 from tfmagic.fixes.editing.compiled_models import model_of, with_option
@@ -20,7 +18,7 @@ def candidates(lead: Lead) -> Candidates:
     if run.uses_xla or lead.recording.draws_random or run.split.execute < _FEWEST_SECONDS:
         return
     for use, _ in uses_at(lead, "fit", "evaluate", "predict"):
-        for draft in itertools.islice(with_option(lead.cells, use, "jit_compile", "True"), 1):
-            yield draft.candidate(f"Compile `{model_of(use)}` with XLA", caveat=_CAVEAT, needs_proof=True)
+        if compiled := next(with_option(lead.cells, use, "jit_compile", "True"), None):
+            yield compiled.candidate(f"Compile `{model_of(use)}` with XLA", caveat=_CAVEAT, needs_proof=True)
     if (facts := lead.own_function) and set_options(draft := lead.draft(), facts, jit_compile="True"):
         yield draft.candidate(f"Compile `{facts.name}` with XLA", caveat=_CAVEAT, needs_proof=True)

@@ -102,9 +102,7 @@ class Cells:
         return all(getattr(self.parent(name), role, None) is not name for role in syntax.NO_VARIABLES)
 
     def uses_of(self, scope: cst.CSTNode, name: str) -> list[cst.Name]:
-        return [
-            node for node in syntax.find(scope, cst.Name) if node.value == name and self.is_a_variable(node)
-        ]
+        return [use for use in syntax.find(scope, cst.Name) if use.value == name and self.is_a_variable(use)]
 
     def calls_of(self, name: str) -> list[cst.Call]:
         """Of a function or method, the latest first."""
@@ -118,9 +116,8 @@ class Cells:
 
     def call_with(self, node: cst.CSTNode) -> cst.Call | None:
         """The call that it is an argument of."""
-        return next(
-            (call for call in self.around(node, cst.Call)[:1] if self.parent(node) in call.args), None
-        )
+        is_given = isinstance(self.parent(node), cst.Arg)
+        return next(iter(self.around(node, cst.Call)), None) if is_given else None
 
     def mentioning(self, word: str) -> Iterator[ParsedCell]:
         """The latest first."""
@@ -136,7 +133,7 @@ class Cells:
         return [] if parent is None else [parent, *self.holders(parent)]
 
     def around(self, node: cst.CSTNode, kind: type[Node]) -> list[Node]:
-        return [each for each in self.holders(node) if isinstance(each, kind)]
+        return [holder for holder in self.holders(node) if isinstance(holder, kind)]
 
     def function_around(self, node: cst.CSTNode) -> cst.FunctionDef | None:
         return next(iter(self.around(node, cst.FunctionDef)), None)

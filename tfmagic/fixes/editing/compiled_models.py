@@ -31,10 +31,8 @@ def renew_step(use: KerasUse) -> str:
 def with_option(cells: Cells, use: KerasUse, option: str, value: str | None) -> Iterator[Draft]:
     """`value` is None where leaving the option out turns it off."""
     model, draft = model_of(use), Draft(cells)
-    calls = [
-        call for call in cells.calls_of("compile") if _model(call) == model or option in syntax.keywords(call)
-    ]
-    for call in calls[:1]:
+    compiles = cells.calls_of("compile")
+    for call in [call for call in compiles if _model(call) == model or option in syntax.keywords(call)][:1]:
         builder = cells.outermost_definition(call)
         if cells.is_current(call) or (builder and builder.name.value in syntax.called(cells.current.module)):
             draft.set_keyword(call, option, value)
@@ -43,13 +41,10 @@ def with_option(cells: Cells, use: KerasUse, option: str, value: str | None) -> 
         yield from [] if draft.is_empty else [draft]
     for call in cells.at(use.site, cst.Call)[:1]:
         # Outside all the loops before which the model already exists.
-        loops = (
-            loop for loop in cells.loops_around(call) if model.partition(".")[0] not in syntax.binds(loop)
-        )
-        draft = Draft(cells)
-        draft.insert_before(
-            [cells.statement(call), *loops][-1], f"{model}.{option} = {value or False}\n{renew_step(use)}"
-        )
+        draft, root = Draft(cells), model.partition(".")[0]
+        loops = [loop for loop in cells.loops_around(call) if root not in syntax.binds(loop)]
+        places = [cells.statement(call), *loops]
+        draft.insert_before(places[-1], f"{model}.{option} = {value or False}\n{renew_step(use)}")
         yield draft
 
 

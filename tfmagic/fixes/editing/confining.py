@@ -44,9 +44,7 @@ def confined(sources: Sequence[Source], fixed: str, leftovers: Leftovers) -> Con
         # `data = data.map(...)` starts from the earlier cell's dataset.
         if not own or (not isinstance(own[0], cst.BaseCompoundStatement) and path in syntax.reads(own[0])):
             saved = new.fresh_name(f"usual_{path.rpartition('.')[2].strip('_')}")
-            first = next(
-                line for line in body if any(path in _targets(inner) for inner in _top_level([line]))
-            )
+            first = next(line for line in body if path in set().union(*map(_targets, _top_level([line]))))
             saving.setdefault(first, []).append(f"{saved} = {path}")
             ending.append(f"{path} = {saved}")
     for statement in (each for each in before if _targets(each) & set(changed)):
@@ -59,10 +57,8 @@ def confined(sources: Sequence[Source], fixed: str, leftovers: Leftovers) -> Con
             tf = next((name for name, target in new.imports.items() if target == "tensorflow"), "tf")
             ending.append(f"{tf}.config.{_SWITCH}({value})")
         else:
-            ending += [
-                f"{path} = {value}",
-                f"{model}.train_function = {model}.test_function = {model}.predict_function = None",
-            ]
+            ending.append(f"{path} = {value}")
+            ending.append(f"{model}.train_function = {model}.test_function = {model}.predict_function = None")
     if not ending:
         return None
     listed = " and ".join(", ".join(f"`{name}`" for name in names).rsplit(", ", 1))
@@ -134,9 +130,7 @@ def _unwrapped(cells: Cells, original: cst.CSTNode, fixed: cst.CSTNode | None, o
     is_decorated = [is_tf_function(cells, each.decorator) for each in fixed.decorators] == [True]
     if not is_decorated or len(original.decorators) > 1:
         return []
-    if syntax.meaning(original.with_changes(decorators=[])) != syntax.meaning(
-        fixed.with_changes(decorators=[])
-    ):
+    if len({syntax.meaning(function.with_changes(decorators=[])) for function in (original, fixed)}) > 1:
         return []
     path = owner + original.name.value
     plain = f"{path}.python_function"

@@ -108,9 +108,8 @@ class Draft(cst.CSTTransformer):
     def candidate(self, title: str, **traits: Any) -> Candidate:
         """`traits` are the other fields of a `Candidate`."""
         cells, current = self.cells, self.cells.current
-        edited = [
-            node for node in (*self._changes, *self._inserted, *self._removed) if not cells.is_current(node)
-        ]
+        touched = (*self._changes, *self._inserted, *self._removed)
+        edited = [node for node in touched if not cells.is_current(node)]
         module = current.module.visit(self)
         added = [*redefinitions(cells, edited, self._rewritten), *self._preamble]
         assert current.masked is not None
@@ -132,15 +131,10 @@ class Draft(cst.CSTTransformer):
         if not inserted:
             return updated_node
         was_apart = any(not line.comment for line in updated_node.leading_lines)
-        starts_apart = was_apart or (
-            isinstance(inserted[0], cst.FunctionDef) and not self._is_first(original_node)
-        )
+        is_first = self.cells.siblings(original_node)[0] is original_node
+        starts_apart = was_apart or (isinstance(inserted[0], cst.FunctionDef) and not is_first)
         block = [*inserted, updated_node, *self._appended.get(original_node, ())]
         return cst.FlattenSentinel(_in_paragraphs(block, starts_apart=starts_apart))
-
-    def _is_first(self, statement: cst.BaseStatement) -> bool:
-        block = self.cells.parent(statement)
-        return not isinstance(block, cst.Module | cst.IndentedBlock) or block.body[0] is statement
 
 
 def _in_paragraphs(block: Sequence[cst.BaseStatement], *, starts_apart: bool) -> list[cst.BaseStatement]:
@@ -165,9 +159,8 @@ def _with_top(
         body[0], header = body[0].with_changes(leading_lines=header), []
     top = [*body[:head], *imports]
     rest = [syntax.spaced(each, blank=True) for each in body[head : head + 1]] + body[head + 1 :]
-    return module.with_changes(
-        header=header, body=[*top, *_in_paragraphs(added, starts_apart=bool(top)), *rest]
-    )
+    body = [*top, *_in_paragraphs(added, starts_apart=bool(top)), *rest]
+    return module.with_changes(header=header, body=body)
 
 
 def _stays_on_top(line: cst.EmptyLine) -> bool:
@@ -176,8 +169,6 @@ def _stays_on_top(line: cst.EmptyLine) -> bool:
 
 
 def _is_heading(statement: cst.BaseStatement) -> bool:
-    if not isinstance(statement, cst.SimpleStatementLine):
-        return False
-    return is_placeholder(syntax.code(statement)) or isinstance(
-        statement.body[0], cst.Import | cst.ImportFrom
-    )
+    first = statement.body[0] if isinstance(statement, cst.SimpleStatementLine) else None
+    is_ipythons = isinstance(first, cst.Expr) and is_placeholder(syntax.code(first))
+    return is_ipythons or isinstance(first, cst.Import | cst.ImportFrom)

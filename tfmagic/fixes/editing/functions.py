@@ -104,17 +104,9 @@ def calls_of(cells: Cells, facts: FunctionFacts, site: Site | None) -> list[Pass
     unnamed = [call for call in here if _may_be_the_call(cells, call, parameters)]
     leads = named or sorted(unnamed, key=lambda call: -len(call.args))[:1]
     spellings = {syntax.code(_callee(call)) for call in leads}
-    holders = (cells.outermost_definition(call) for call in leads if not cells.is_current(call))
-    pool = [
-        *cells.current.find(cst.Call),
-        *(c for each in holders if each for c in syntax.find(each, cst.Call)),
-    ]
-    calls = [
-        call
-        for call in dict.fromkeys(pool)
-        if syntax.code(_callee(call)) in spellings or syntax.dotted(_callee(call)) in known
-    ]
-    return [_passed(call, parameters) for call in calls]
+    holders = filter(None, (cells.current.nodes[0], *map(cells.outermost_definition, leads)))
+    calls = dict.fromkeys(call for holder in holders for call in syntax.find(holder, cst.Call))
+    return [_passed(call, parameters) for call in calls if syntax.code(_callee(call)) in spellings | known]
 
 
 def _parameters(facts: FunctionFacts, definition: Definition | None) -> list[str]:

@@ -92,11 +92,8 @@ class _Inliner(ast.NodeTransformer):
         own = syntax.names(helper).assigned - names_in(node).binds
         values = {name: ast.Name(self._cells.fresh_name(name)) for name in own if self._cells.is_taken(name)}
         given, assigned = arguments_of(call, helper), syntax.names(helper).assigned
-        start = [
-            ast.Assign([ast.Name(name)], given.pop(name), lineno=0) for name in sorted(assigned & {*given})
-        ]
-        for line in start:
-            line.targets = [substituted(line.targets[0], values)]
+        names = {name: values.get(name, ast.Name(name)) for name in sorted(assigned & {*given})}
+        start = [ast.Assign([target], given.pop(name), lineno=0) for name, target in names.items()]
         lines = [*start, *(substituted(line, {**given, **values, " ": [*targets, call][0]}) for line in body)]
         return [line for line in lines if not is_idle(line)]
 

@@ -12,7 +12,7 @@ from tfmagic.fixes.editing.cells import Cells
 from tfmagic.fixes.editing.draft import Draft
 from tfmagic.fixes.values import WATCH, Declined, Inquiry, Seen
 from tfmagic.model.finding import Finding
-from tfmagic.model.recording import FunctionFacts, Recording
+from tfmagic.model.recording import FunctionFacts, Hazard, Recording
 from tfmagic.model.site import Site
 
 Candidates = Iterator[Candidate]
@@ -31,10 +31,8 @@ class Lead:
 
     @property
     def site(self) -> Site | None:
-        found = self.finding
-        return (
-            Site(found.file or "", found.line, found.source or "", found.place or "") if found.line else None
-        )
+        at = self.finding
+        return Site(at.file or "", at.line, at.source or "", at.place or "") if at.line else None
 
     @property
     def sites(self) -> list[Site]:
@@ -55,6 +53,13 @@ class Lead:
     def own_function(self) -> FunctionFacts | None:
         """The finding's, if it was the user who made it a `tf.function`."""
         return self.facts if self.facts and self.facts.origin == "user" else None
+
+    def hazards(self, *kinds: str) -> list[Hazard]:
+        """All of these kinds, if the finding is about one of them."""
+        functions = self.recording.functions
+        found = [hazard for facts in functions for hazard in facts.hazards if hazard.kind in kinds]
+        lines = {(hazard.site.line, hazard.site.file) for hazard in found}
+        return found if (self.finding.line, self.finding.file) in lines else []
 
     def costly(self, *kinds: type[syntax.Node]) -> list[syntax.Node]:
         """The nodes that span the costly lines. On each line, the outermost of a kind comes first."""

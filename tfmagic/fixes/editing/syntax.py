@@ -117,6 +117,10 @@ def method(call: cst.Call) -> str:
     return last_name(call.func)
 
 
+def calls(node: cst.CSTNode, *methods: str) -> list[cst.Call]:
+    return [call for call in find(node, cst.Call) if method(call) in methods]
+
+
 def called(node: cst.CSTNode) -> set[str]:
     """The last names of all that is called inside a node."""
     return {method(call) for call in find(node, cst.Call)}

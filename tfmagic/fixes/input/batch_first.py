@@ -28,16 +28,10 @@ def candidates(lead: Lead) -> Candidates:
         while start and methods[start - 1] == "map" and _can_follow_the_batch(slow, start - 1):
             start -= 1
         # Behind a cache, the map would run in every epoch again.
-        if (
-            slow.stage.method != "map"
-            or "cache" in methods[slow.at : end]
-            or methods[end : end + 1] != ["batch"]
-        ):
+        if methods[slow.at] != "map" or "cache" in methods[slow.at : end] or methods[end:][:1] != ["batch"]:
             continue
-        title, chains = (
-            f"Batch before `{slow.stage.name}`",
-            (slow.links[at : end + 1] for at in (start, slow.at)),
-        )
+        title = f"Batch before `{slow.stage.name}`"
+        chains = (slow.links[at : end + 1] for at in dict.fromkeys((start, slow.at)))
         for links in (links for links in chains if can_rearrange(lead.cells, links)):
             for remark, manner in _WAYS.items():
                 way = Way(lead.draft(), lead.cells.statement(links[0]), **manner or {})  # type: ignore[arg-type]

@@ -5,16 +5,8 @@ import libcst as cst
 from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import KEPT_ELEMENTS, SAME_ELEMENTS, Claim
 from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
-from tfmagic.fixes.input.pipelines import (
-    SlowLink,
-    cache_caveat,
-    can_reorder,
-    detached,
-    is_serial_map,
-    passes_over,
-    reorder,
-    slow_links,
-)
+from tfmagic.fixes.input import pipelines
+from tfmagic.fixes.input.pipelines import SlowLink, detached, slow_links
 from tfmagic.model.costs import Stage
 
 # A shuffle's order depends only on how many elements it gets, so a map gives the same on either side of it.
@@ -26,7 +18,7 @@ _CACHE = cst.Call(cst.Name("cache"))
 
 def candidates(lead: Lead) -> Candidates:
     for slow in slow_links(lead):
-        passes = passes_over(lead.recording, slow.pipeline)
+        passes = pipelines.passes_over(lead.recording, slow.pipeline)
         first = _first_to_move(slow)
         if passes < 2 or slow.stage.cached or first is None or not _is_repeatable(slow, slow.at):
             continue
@@ -40,7 +32,7 @@ def candidates(lead: Lead) -> Candidates:
             last += 1
         # An earlier place may need less memory.
         for end in dict.fromkeys((last, slow.at)):
-            if first == slow.at or can_reorder(lead.cells, slow.links[first : end + 1]):
+            if first == slow.at or pipelines.can_reorder(lead.cells, slow.links[first : end + 1]):
                 yield _cached(slow, first, end, passes, lead.cells)
 
 
@@ -74,14 +66,14 @@ def _cached(slow: SlowLink, first: int, last: int, passes: float, cells: Cells) 
     title = f"Cache what `{slow.stage.function or slow.stage.method}` gives"
     title += f", after `{syntax.method(links[-1])}`" * (last != slow.at)
     if first == slow.at:
-        if is_serial_map(slow.link) and not runs_python:
+        if pipelines.is_serial_map(slow.link) and not runs_python:
             draft.set_keyword(slow.link, "num_parallel_calls", f"{draft.tf}.data.AUTOTUNE")
             title += ", and run it in parallel"
         draft.wrap(links[-1], "", ".cache()")
     else:
         kept = [detached(each) for each in links if syntax.method(each) not in _PUT_OFF]
         later = [detached(each) for each in links if syntax.method(each) in ("shuffle", "repeat")]
-        reorder(draft, links, [*kept, _CACHE, *later])
+        pipelines.reorder(draft, links, [*kept, _CACHE, *later])
     ops = {op for each in stages for op in each.op_types}
     reads_variables = not ops.isdisjoint(("ReadVariableOp", "ResourceGather"))
     is_in_memory = stages[0].method in ("from_tensor_slices", "from_tensors", "range")
@@ -90,7 +82,7 @@ def _cached(slow: SlowLink, first: int, last: int, passes: float, cells: Cells) 
     held = _bytes(stages[-1], passes) or _bytes(slow.stage, passes)
     return draft.candidate(
         title,
-        caveat=cache_caveat(held),
+        caveat=pipelines.cache_caveat(held),
         kept_bytes=held,
         needs_proof=runs_python or reads_variables,
         claim=Claim() if reads_variables else SAME_ELEMENTS if is_self_contained else KEPT_ELEMENTS,

@@ -18,6 +18,5 @@ def candidates(lead: Lead) -> Candidates:
             draft = lead.draft()
             rearrange(draft, links, [detached(each) for each in (dropping, *maps)])
             # A filter may test what the map has changed.
-            yield draft.candidate(
-                f"Put `{method}` before `{slow.stage.name}`", needs_proof=method in ("filter", "shuffle")
-            )
+            is_a_guess = method in ("filter", "shuffle")
+            yield draft.candidate(f"Put `{method}` before `{slow.stage.name}`", needs_proof=is_a_guess)

@@ -37,10 +37,8 @@ class SlowLink(NamedTuple):
         """The stage that `links[index]` builds, if the two agree all the way from the slow one."""
         shift, stages = self.position - self.at, self.pipeline.stages
         between = range(min(index, self.at), max(index, self.at) + 1)
-        agree = all(
-            0 <= each + shift < len(stages) and stages[each + shift].method == syntax.method(self.links[each])
-            for each in between
-        )
+        methods = {at - shift: stage.method for at, stage in enumerate(stages)}
+        agree = all(methods.get(at) == syntax.method(self.links[at]) for at in between)
         return stages[index + shift] if agree else None
 
 
@@ -57,9 +55,8 @@ def slow_links(lead: Lead) -> Iterator[SlowLink]:
     for pipeline, position, stage in sorted(stages, key=lambda each: -each[2].seconds):
         calls = _calls_that_may_build(cells, stage)
         # Of two like calls on one line, the stage's is the one with as many of them before it.
-        alike = sum(
-            (other.name, other.site) == (stage.name, stage.site) for other in pipeline.stages[:position]
-        )
+        earlier = pipeline.stages[:position]
+        alike = sum((other.name, other.site) == (stage.name, stage.site) for other in earlier)
         chains = [links_before(cells, call) for call in calls]
         for before in [chain for chain in chains if len({*chain[:-1]} & {*calls}) == alike][:1]:
             methods = [later.method for later in pipeline.stages[position + 1 :]]
@@ -146,11 +143,7 @@ def can_rearrange(cells: Cells, links: Sequence[cst.Call]) -> bool:
         return True
     source, statements = syntax.receiver(links[0]), [*map(cells.statement, links)]
     # A source that an earlier cell made with a call could come out another way, as a random split does.
-    is_made_again = (
-        isinstance(source, cst.Call)
-        and not cells.is_current(source)
-        and len(syntax.find(source, cst.Call)) > 1
-    )
+    is_made_again = source and not cells.is_current(source) and syntax.find(source, cst.Call)[1:]
     if source is None or is_made_again or len({*map(cells.function_around, links)}) > 1:
         return False
     names = set(syntax.reads(source, *(each.value for link in links for each in link.args)))

@@ -5,9 +5,13 @@ import ast
 import libcst as cst
 
 from tfmagic.fixes.candidate import Candidate
+from tfmagic.fixes.compute.lifting import Way
+from tfmagic.fixes.compute.row_loops import lifter_for
 from tfmagic.fixes.editing import Candidates, Draft, Lead, syntax
 from tfmagic.fixes.input.pipelines import slow_links
+from tfmagic.fixes.values import Declined
 
+_TITLE = "Slice the arrays in TensorFlow, in place of a generator"
 _CAVEAT = "The dataset holds a copy of the arrays as they are when it is built."
 _WHY_HIDDEN = (
     " Keras counts one optimizer step more over data of unknown length, and `flat_map` keeps that as it was."
@@ -16,62 +20,40 @@ _WHY_HIDDEN = (
 
 def candidates(lead: Lead) -> Candidates:
     for slow in slow_links(lead):
-        for call in (each for each in slow.links if syntax.method(each) == "from_generator"):
-            given = syntax.argument(call, 0, "generator")
-            generator = given if isinstance(given, cst.Lambda) else lead.cells.function_named(given)
-            arrays = _arrays_of(syntax.tree(generator)) if generator else []
-            dtypes = _dtypes(call)
-            if not arrays or len(arrays) != len(dtypes) or "args" in syntax.keywords(call):
-                continue
-            yield _sliced(lead.draft(), call, arrays, dtypes, hides_length=False)
-            if (slow.pipeline.read_by or "").endswith(".fit"):
-                yield _sliced(lead.draft(), call, arrays, dtypes, hides_length=True)
+        for call in (link for link in slow.links if syntax.method(link) == "from_generator"):
+            with lead.attempt(_TITLE):
+                yield _sliced(lead.draft(), call, hides_length=False)
+                if (slow.pipeline.read_by or "").endswith(".fit"):
+                    yield _sliced(lead.draft(), call, hides_length=True)
 
 
-def _sliced(
-    draft: Draft, call: cst.Call, arrays: list[str], dtypes: list[str], hides_length: bool
-) -> Candidate:
-    dataset = f"{draft.tf}.data.Dataset"
-    cast = ", ".join(
-        f"{draft.tf}.cast({array}, {dtype})" for array, dtype in zip(arrays, dtypes, strict=True)
-    )
+def _sliced(draft: Draft, call: cst.Call, *, hides_length: bool) -> Candidate:
+    """Raises Declined."""
+    given, dataset = syntax.argument(call, 0, "generator"), f"{draft.tf}.data.Dataset"
+    generator = draft.cells.function_named(given) or given or call
+    arrays, dtypes = _arrays(syntax.tree(generator), Way(draft, draft.cells.statement(call))), _dtypes(call)
+    if len(arrays) != len(dtypes) or "args" in syntax.keywords(call):
+        raise Declined("Its generator does more than walk through arrays.")
+    cast = ", ".join(map(f"{draft.tf}.cast({{}}, {{}})".format, map(ast.unparse, arrays), dtypes))
     slices = f"{dataset}.from_tensor_slices({f'({cast})' if len(arrays) > 1 else cast})"
     draft.replace(call, f"{dataset}.range(1).flat_map(lambda _: {slices})" if hides_length else slices)
-    return draft.candidate(
-        "Slice the arrays in TensorFlow, in place of a generator" + ", and hide their length" * hides_length,
-        caveat=_CAVEAT + _WHY_HIDDEN * hides_length,
-        needs_proof=True,
-    )
+    title = _TITLE + ", and hide their length" * hides_length
+    return draft.candidate(title, caveat=_CAVEAT + _WHY_HIDDEN * hides_length, needs_proof=True)
 
 
-def _arrays_of(generator: ast.AST) -> list[str]:
+def _arrays(generator: ast.AST, way: Way) -> list[ast.expr]:
     match generator:
-        case (
-            ast.Lambda(body=ast.Call(ast.Name("zip" | "iter"), arrays))
-            | ast.FunctionDef(body=[ast.Expr(ast.YieldFrom(ast.Call(ast.Name("zip"), arrays)))])
-        ):
-            return [ast.unparse(each) for each in arrays]
-        case ast.FunctionDef(body=[ast.For(target, over, [ast.Expr(ast.Yield(ast.expr() as given))])]):
-            found = [_array_behind(each, target, over) for each in getattr(given, "elts", [given])]
-            return [ast.unparse(each) for each in found if each] if all(found) else []
+        case ast.Lambda(body=ast.Call(ast.Name("zip" | "iter"), arrays)):
+            return arrays
+        case ast.FunctionDef(body=[ast.Expr(ast.YieldFrom(ast.Call(ast.Name("zip"), arrays)))]):
+            return arrays
+        case ast.FunctionDef(body=[ast.For(target, over, [ast.Expr(ast.Yield(ast.expr() as row))])]):
+            return list(map(lifter_for(target, over, way).lift, getattr(row, "elts", [row])))
     return []
-
-
-def _array_behind(item: ast.expr, target: ast.expr, over: ast.expr) -> ast.expr | None:
-    names = [ast.unparse(each) for each in getattr(target, "elts", [target])]
-    match item, over:
-        case ast.Subscript(array, ast.Name(index)), ast.Call(ast.Name("range"), [_]) if names == [index]:
-            return array
-        case ast.Name(name), ast.Call(ast.Name("zip"), arrays) if name in names and len(names) == len(arrays):
-            return arrays[names.index(name)]
-        case ast.Name(name), ast.Name() if names == [name]:
-            return over
-    return None
 
 
 def _dtypes(call: cst.Call) -> list[str]:
     if types := syntax.argument(call, 1, "output_types"):
-        return [syntax.code(each.value) for each in getattr(types, "elements", ())] or [syntax.code(types)]
-    specs = (each for each in syntax.find(call, cst.Call) if syntax.method(each) == "TensorSpec")
-    given = (syntax.argument(each, 1, "dtype") for each in specs)
-    return [syntax.code(each) if each else '"float32"' for each in given]
+        return [syntax.code(item.value) for item in getattr(types, "elements", ())] or [syntax.code(types)]
+    given = (syntax.argument(spec, 1, "dtype") for spec in syntax.calls(call, "TensorSpec"))
+    return [syntax.code(dtype) if dtype else '"float32"' for dtype in given]

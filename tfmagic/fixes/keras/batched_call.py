@@ -38,9 +38,7 @@ def _batched(lead: Lead, loop: Loop, call: cst.Call, title: str) -> Candidates:
         raise Declined("Its input is not known before the loop.")
     if not (carried | targets).isdisjoint(syntax.reads(call.func)):
         raise Declined("Each pass calls something else.")
-    over = (
-        f" for {syntax.code(head.target)} in {syntax.code(head.iter)}" if head is loop else syntax.code(head)
-    )
+    over = syntax.code(head if head is not loop else cst.CompFor(head.target, head.iter))
     batch = syntax.expression(f"{draft.np}.concatenate([{syntax.code(row)}{over}])")
     whole = cst.ensure_type(call.deep_replace(call.args[0].value, batch), cst.Call)
     if syntax.method(call) == "predict" and any(use.method == "predict" for use in lead.recording.keras):

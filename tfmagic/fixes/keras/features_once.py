@@ -36,9 +36,8 @@ def _split(draft: Draft, call: cst.Call, data: cst.BaseExpression, is_arrays: bo
     metrics = [syntax.keywords(compiled).get("metrics") for compiled in draft.cells.calls_of("compile")[:1]]
     options = "".join(f", metrics={syntax.code(given)}" for given in metrics if given)
     names = {"model": syntax.code(call.func).removesuffix(".fit"), "base": base, "head": head, "cut": cut}
-    draft.insert_before(
-        draft.cells.statement(call), _SPLIT.format(keras=draft.keras, metrics=options, **names)
-    )
+    lines = _SPLIT.format(keras=draft.keras, metrics=options, **names)
+    draft.insert_before(draft.cells.statement(call), lines)
     draft.replace(call.func, f"{head}.fit")
 
     def features(node: cst.BaseExpression, *, is_array: bool) -> None:
@@ -49,6 +48,4 @@ def _split(draft: Draft, call: cst.Call, data: cst.BaseExpression, is_arrays: bo
     if validation := syntax.keywords(call).get("validation_data"):
         parts = validation.elements if isinstance(validation, cst.Tuple | cst.List) else ()
         features(parts[0].value if parts else validation, is_array=bool(parts))
-    return draft.candidate(
-        _TITLE, caveat="The features are kept in memory.", needs_proof=True, kept_bytes=0.0
-    )
+    return draft.candidate(_TITLE, caveat="The features stay in memory.", needs_proof=True, kept_bytes=0.0)

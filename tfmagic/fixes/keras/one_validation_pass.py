@@ -12,7 +12,5 @@ def candidates(lead: Lead) -> Candidates:
         if use and needed and (use.step_limit or 0) >= 2 * needed:
             draft = lead.draft()
             draft.set_keyword(call, "validation_steps", str(needed))
-            yield draft.candidate(
-                "Go through the validation data only once",
-                caveat=f"{needed:,} is the number of its batches, so change it when the data changes.",
-            )
+            caveat = f"{needed:,} is the number of its batches, so change it when the data changes."
+            yield draft.candidate("Go through the validation data only once", caveat=caveat)

@@ -1,7 +1,5 @@
 """Has Keras take several short steps in each call of its graph."""
 
-import itertools
-
 from tfmagic.fixes.editing import Candidates, Lead
 from tfmagic.fixes.editing.compiled_models import with_option
 from tfmagic.fixes.editing.keras_calls import uses_at
@@ -16,11 +14,9 @@ def candidates(lead: Lead) -> Candidates:
         is_short = use.batches >= _FEWEST_BATCHES and use.step_seconds <= _LONGEST_STEP_SECONDS * use.batches
         if not is_short or use.callbacks or use.run_eagerly:
             continue
-        fitting = (each for each in _NUMBERS if each <= use.batches / max(1, use.epochs))
+        fitting = (number for number in _NUMBERS if number <= use.batches / max(1, use.epochs))
         for index, number in enumerate(fitting):
-            for draft in itertools.islice(
-                with_option(lead.cells, use, "steps_per_execution", str(number)), 1
-            ):
+            if draft := next(with_option(lead.cells, use, "steps_per_execution", str(number)), None):
                 yield draft.candidate(
                     f"Take {number} steps in each call of the graph",
                     caveat=_CAVEAT.format(number),

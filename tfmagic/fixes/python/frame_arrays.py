@@ -64,12 +64,10 @@ def _pick(node: ast.expr, changing: frozenset[str]) -> _Pick:
             found, step = _pick(inner, changing), ast.unparse(node).removeprefix(ast.unparse(inner))
             start = ".to_numpy()" * (not found.conversion and step.startswith(".astype"))
             return found._replace(conversion=found.conversion + start + step)
-        case ast.Subscript(ast.Attribute(inner, "loc" | "at"), ast.Tuple([rows, columns])) if not varies(
-            columns
-        ):
-            found = _pick(ast.Subscript(ast.Subscript(inner, columns), rows), changing)
+        case ast.Subscript(ast.Attribute(inner, "loc" | "at"), ast.Tuple([rows, columns])):
             # A slice of labels has its end in it.
-            return _Pick(node) if isinstance(rows, ast.Slice) else found
+            if not varies(columns) and not isinstance(rows, ast.Slice):
+                return _pick(ast.Subscript(ast.Subscript(inner, columns), rows), changing)
         case ast.Subscript(ast.Attribute(inner, "iloc" | "iat" | "loc") | inner, rows) if varies(rows):
             found = _pick(inner, changing)
             return _Pick(node) if found.rows else found._replace(rows=text(rows))

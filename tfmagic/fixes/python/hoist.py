@@ -26,14 +26,11 @@ def candidates(lead: Lead) -> Candidates:
     lines = list(_expressions(lead))
     values = lead.watch(node for line in lines for node in line)
     # Building the same ops or loading the same file again can only give the same.
-    is_certain = code in ("growing-graph", "function-recreated") or any(
-        made.files == 1 and made.site.source == lead.finding.source for made in recording.models
-    )
+    loaded = [made.site.source for made in recording.models if made.files == 1]
+    is_certain = code in ("growing-graph", "function-recreated") or lead.finding.source in loaded
     is_trained = is_certain and {"fit", "train_on_batch"} & {use.method for use in recording.keras}
     for line in lines:
-        steady = _steady(
-            lead, {node: values[node] for node in line if values[node].is_costly or code in _MADE_ANEW}
-        )
+        steady = _steady(lead, {node: values[node] for node in line})
         has_steps = any(use.method in syntax.called(node) for use in recording.keras for node in steady)
         # It may have to stay inside an outer loop, which changes it in place.
         for attempt in range(2) if steady else ():
@@ -71,9 +68,9 @@ def _steady(lead: Lead, values: Values) -> dict[cst.BaseExpression, list[Destina
     """The outermost expressions that give the same each time, and where each could go."""
     found: dict[cst.BaseExpression, list[Destination]] = {}
     for node, seen in values.items():
-        if {*lead.cells.holders(node)}.isdisjoint(found) and (
-            places := _places(lead, node, is_same=seen.is_same)
-        ):
+        is_worth_it = seen.is_costly or lead.finding.code in _MADE_ANEW
+        places = _places(lead, node, is_same=seen.is_same)
+        if is_worth_it and places and {*lead.cells.holders(node)}.isdisjoint(found):
             with lead.attempt(f"Make `{syntax.brief(node)}` only once"):
                 if seen.changes:
                     raise Declined("It gives another value each time.")
@@ -91,9 +88,8 @@ def _places(lead: Lead, node: cst.BaseExpression, *, is_same: bool) -> list[Dest
 def _lines_for(cells: Cells, node: cst.BaseExpression, place: Destination) -> list[cst.BaseStatement]:
     """For a value that has a name, those that can move as they are."""
     statement = cells.statement(node)
-    name = (
-        syntax.assigned_name(statement) if syntax.assigned_value(statement) is node else syntax.dotted(node)
-    )
+    is_assigned = syntax.assigned_value(statement) is node
+    name = syntax.assigned_name(statement) if is_assigned else syntax.dotted(node)
     lines = set_up_of(name, place) if name in place.changing else []
     return [] if place.leaves_function and any(map(cells.is_taken, syntax.binds(*lines))) else lines
 

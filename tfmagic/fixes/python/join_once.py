@@ -20,9 +20,8 @@ class _Join(NamedTuple):
 def candidates(lead: Lead) -> Candidates:
     """Arrays that grow side by side, such as features and labels, are mended together."""
     cells, draft, names = lead.cells, lead.draft(), []
-    loops = (
-        loop for call in lead.costly(cst.Call) if _join(cells, call) for loop in cells.loops_around(call)
-    )
+    slow = (call for call in lead.costly(cst.Call) if _join(cells, call))
+    loops = (loop for call in slow for loop in cells.loops_around(call))
     calls = dict.fromkeys(call for loop in loops for call in syntax.find(loop, cst.Call))
     joins = [join for call in calls if (join := _join(cells, call))]
     values = lead.watch(join.call for join in joins)
@@ -42,26 +41,21 @@ def _join(cells: Cells, call: cst.Call) -> _Join | None:
     elif given:
         given = [element.value for element in getattr(given[0], "elements", ())]
     name = syntax.assigned_name(cells.statement(call))
-    return (
-        _Join(call, name, given[1]) if name and len(given) == 2 and syntax.dotted(given[0]) == name else None
-    )
+    is_a_join = name and len(given) == 2 and syntax.dotted(given[0]) == name
+    return _Join(call, name, given[1]) if is_a_join else None
 
 
 def _collect(draft: Draft, join: _Join) -> None:
     cells, (call, name, piece) = draft.cells, join
     growing, listing = _with_its_first_pass(cells, join), cells.statement(piece)
     own = {*syntax.walk(growing), *syntax.walk(listing)} - {*syntax.walk(piece)}
-    loops = [
-        loop
-        for loop in cells.loops_around(growing)
-        if all(node in own for node in syntax.walk(loop) if syntax.dotted(node) == name)
-    ]
+    uses = {node for node in syntax.walk(cells.scope_of(call)) if syntax.dotted(node) == name}
+    needing = {holder for use in uses - own for holder in cells.holders(use)}
+    loops = [loop for loop in cells.loops_around(growing) if loop not in needing]
     if not loops:
         raise Declined("The loop needs it whole.")
     if cells.around(loops[-1], cst.Try):
-        raise Declined(
-            "After an error or an interrupt that is caught, the pieces would not have been joined."
-        )
+        raise Declined("If the loop were interrupted, its pieces would not be joined.")
     pieces = draft.fresh_name(f"{name.rpartition('.')[2]}_pieces")
     if cells.qualified(call.func) == "numpy.append":
         axis = syntax.argument(call, 2, "axis")

@@ -16,10 +16,7 @@ def candidates(lead: Lead) -> Candidates:
     searched = [items for node in lead.costly(cst.Call, cst.ComparisonTarget) if (items := _searched(node))]
     for items, seen in lead.watch(searched).items():
         places = places_for(cells, items, syntax.reads(items), is_same=seen.is_same)
-        is_long = (
-            seen.is_a("list", "tuple", "ndarray")
-            and max(filter(None, seen.shape), default=0) >= _FEWEST_ITEMS
-        )
+        is_long = seen.is_a("list", "tuple", "ndarray") and sum(filter(None, seen.shape)) >= _FEWEST_ITEMS
         if not (is_long or (not seen.times and isinstance(cells.parent(items), cst.Attribute))):
             continue
         title, text = f"Look the items of `{syntax.brief(items)}` up in a dict", syntax.code(items)

@@ -9,6 +9,7 @@ import libcst as cst
 from tfmagic.fixes.editing import syntax
 
 Piece = str | cst.BaseExpression
+_Parsed = list[str | ast.expr]
 _PERCENT_FIELD = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?[sdrfegi]")
 
 
@@ -17,9 +18,7 @@ def pieces_of(node: cst.BaseExpression) -> list[Piece]:
     pieces = _pieces(syntax.tree(node))
     if pieces is None or all(isinstance(each, str) for each in pieces):
         return [node]
-    return merged(
-        [each if isinstance(each, str) else syntax.expression(ast.unparse(each)) for each in pieces]
-    )
+    return merged([bit if isinstance(bit, str) else syntax.expression(ast.unparse(bit)) for bit in pieces])
 
 
 def merged(pieces: list[Piece]) -> list[Piece]:
@@ -35,7 +34,7 @@ def merged(pieces: list[Piece]) -> list[Piece]:
     return joined
 
 
-def _pieces(node: ast.expr) -> list[str | ast.expr] | None:
+def _pieces(node: ast.expr) -> _Parsed | None:
     match node:
         case ast.Constant(str(text)):
             return [text]
@@ -53,21 +52,19 @@ def _pieces(node: ast.expr) -> list[str | ast.expr] | None:
     return None
 
 
-def _from_percent(text: str, values: list[ast.expr]) -> list[str | ast.expr] | None:
+def _from_percent(text: str, values: list[ast.expr]) -> _Parsed | None:
     first, *texts = (each.replace("%%", "%") for each in _PERCENT_FIELD.split(text))
     if len(texts) != len(values):
         return None
-    pieces: list[str | ast.expr] = [first]
+    pieces: _Parsed = [first]
     for value, after in zip(values, texts, strict=True):
         pieces += [value, after]
     return pieces
 
 
-def _from_format(
-    text: str, values: list[ast.expr], named: dict[str, ast.expr]
-) -> list[str | ast.expr] | None:
+def _from_format(text: str, values: list[ast.expr], named: dict[str, ast.expr]) -> _Parsed | None:
     fields = named | {str(index): value for index, value in enumerate(values)}
-    pieces: list[str | ast.expr] = []
+    pieces: _Parsed = []
     for index, (fixed, field, _, _) in enumerate(string.Formatter().parse(text)):
         pieces.append(fixed)
         if field is not None:

@@ -9,17 +9,9 @@ _CAVEAT = "`tf.print` shortens long tensors, and has no number formats such as `
 
 
 def candidates(lead: Lead) -> Candidates:
-    draft = lead.draft()
-    hazards = {each for facts in lead.recording.functions for each in facts.hazards if each.kind == "print"}
-    if not any(
-        (each.site.line, each.site.file) == (lead.finding.line, lead.finding.file) for each in hazards
-    ):
-        return
-    calls = (call for each in hazards for call in lead.cells.at(each.site, cst.Call))
-    for call in dict.fromkeys(calls):
-        if lead.cells.qualified(call.func) in ("print", "tensorflow.print") and (
-            text := _as_tf_print(draft.tf, call)
-        ):
+    cells, draft = lead.cells, lead.draft()
+    for call in {call for hazard in lead.hazards("print") for call in cells.calls_at(hazard.site, "print")}:
+        if text := _as_tf_print(draft.tf, call):
             draft.replace(call, text)
     if not draft.is_empty:
         yield draft.candidate("Print with `tf.print`", caveat=_CAVEAT)
@@ -30,9 +22,8 @@ def _as_tf_print(tf: str, call: cst.Call) -> str | None:
     if "file" in options:
         options["output_stream"] = options.pop("file")
     arguments = [pieces_of(each) for each in syntax.positional(call)]
-    if any(each.star for each in call.args) or (
-        "sep" in options and any(len(each) > 1 for each in arguments)
-    ):
+    is_formatted = any(len(pieces) > 1 for pieces in arguments)
+    if any(argument.star for argument in call.args) or ("sep" in options and is_formatted):
         return None
     words = [_as_words(each) for each in arguments]
     if None in words:

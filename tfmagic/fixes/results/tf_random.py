@@ -4,23 +4,14 @@ import re
 
 import libcst as cst
 
-from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
+from tfmagic.fixes.editing import Candidates, Draft, Lead, syntax
 from tfmagic.model.draws import tensorflow_draw
 
 _CONVERTERS = ("constant", "convert_to_tensor", "float32", "array", "asarray")
 
 
 def candidates(lead: Lead) -> Candidates:
-    hazards = [
-        each
-        for facts in lead.recording.functions
-        for each in facts.hazards
-        if each.kind in ("random", "clock")
-    ]
-    if not any(
-        (each.site.line, each.site.file) == (lead.finding.line, lead.finding.file) for each in hazards
-    ):
-        return
+    hazards = lead.hazards("random", "clock")
     # The probe names the first line for each function that draws, and there may be more.
     found = {
         call: hazard
@@ -32,17 +23,15 @@ def candidates(lead: Lead) -> Candidates:
         for call in syntax.find(scope, cst.Call)
         if syntax.code(call.func) == hazard.name
     }
-    title = (
-        "Draw with `tf.random`"
-        if any(each.kind == "random" for each in hazards)
-        else "Read the time with `tf.timestamp`"
-    )
+    draws = any(hazard.kind == "random" for hazard in hazards)
+    title = "Draw with `tf.random`" if draws else "Read the time with `tf.timestamp`"
     # NumPy's numbers adapt to the dtype of the tensors that they meet, and a tensor does not.
     for dtype in ("", "float32", "float64"):
         draft = lead.draft()
         for call, hazard in found.items():
             if hazard.kind == "random":
-                _replace_draw(draft, call, f"{draft.tf}.{dtype}" if dtype else "")
+                is_numpy = hazard.detail != "python"
+                _replace_draw(draft, call, dtype and f"{draft.tf}.{dtype}", is_numpy=is_numpy)
             # Only this clock counts from the same moment as `tf.timestamp`.
             elif lead.cells.qualified(call.func) == "time.time":
                 draft.replace(call, f"{draft.tf}.timestamp()")
@@ -50,7 +39,7 @@ def candidates(lead: Lead) -> Candidates:
             yield draft.candidate(title + f", in {dtype}" * bool(dtype), draws_anew=True)
 
 
-def _replace_draw(draft: Draft, call: cst.Call, dtype: str) -> None:
+def _replace_draw(draft: Draft, call: cst.Call, dtype: str, *, is_numpy: bool) -> None:
     cells = draft.cells
     whole, asked = _with_conversions(draft, call)
     positional = [syntax.code(each) for each in syntax.positional(call)]
@@ -63,19 +52,10 @@ def _replace_draw(draft: Draft, call: cst.Call, dtype: str) -> None:
         return
     if "dtype" in keywords:
         asked = asked or _dtype(draft, syntax.keywords(call)["dtype"])
-    draw = tensorflow_draw(
-        draft.tf, function, positional, keywords, is_numpy=not _is_pythons(cells, call), dtype=asked or dtype
-    )
+    draw = tensorflow_draw(draft.tf, function, positional, keywords, is_numpy=is_numpy, dtype=asked or dtype)
     if draw:
         draft.replace(whole, draw)
         _replace_later_astype(draft, whole)
-
-
-def _is_pythons(cells: Cells, call: cst.Call) -> bool:
-    made = map(syntax.assigned_value, cells.bindings(syntax.dotted(syntax.receiver(call))))
-    return any(
-        cells.qualified(getattr(source, "func", None)).startswith("random.") for source in (call, *made)
-    )
 
 
 def _with_conversions(draft: Draft, call: cst.Call) -> tuple[cst.Call, str]:

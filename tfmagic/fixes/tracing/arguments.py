@@ -72,9 +72,7 @@ class _Converter:
 
     def _wanted_steps(self, path: str) -> list[str]:
         def leads_on(part: str) -> bool:
-            return any(
-                each == part or each.startswith((f"{part}[", f"{part}.")) for each in self._conversions
-            )
+            return any(f"{wanted}.".startswith((f"{part}[", f"{part}.")) for wanted in self._conversions)
 
         return [step for step in parts_of(self._facts, path) if leads_on(path + step)]
 
@@ -88,11 +86,7 @@ class _Converter:
         if isinstance(node, cst.List | cst.Tuple) and not syntax.find(node, cst.StarredElement):
             return {f"[{index}]": each.value for index, each in enumerate(node.elements)}
         container = type_at(self._facts, path)
-        if (
-            not isinstance(node, cst.Call)
-            or container is None
-            or syntax.last_name(node.func) != container.type_name
-        ):
+        if not (container and isinstance(node, cst.Call) and syntax.method(node) == container.type_name):
             return {}
         if container.type_name == "dict":
             return {f"[{name!r}]": value for name, value in syntax.keywords(node).items()}

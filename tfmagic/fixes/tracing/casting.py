@@ -13,10 +13,8 @@ def uses_in_arithmetic(cells: Cells, scope: cst.CSTNode, name: str) -> Iterator[
     """The uses of an integer that probably meet a float: arithmetic that makes no index or count."""
     for use in cells.uses_of(scope, name):
         parent = cells.parent(use)
-        is_arithmetic = isinstance(parent, cst.AugAssign) or (
-            isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, _FLOAT_OPERATORS)
-        )
-        if is_arithmetic and not _is_counting(cells, use):
+        is_operand = isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, _FLOAT_OPERATORS)
+        if (is_operand or isinstance(parent, cst.AugAssign)) and not _is_counting(cells, use):
             yield use
 
 

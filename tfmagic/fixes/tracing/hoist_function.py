@@ -7,12 +7,7 @@ import libcst as cst
 
 from tfmagic.fixes.claim import FEWER_TRACES
 from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
-from tfmagic.fixes.editing.functions import (
-    Definition,
-    definition_of,
-    wrapped_by,
-    wrapping_calls,
-)
+from tfmagic.fixes.editing.functions import Definition, definition_of, wrapped_by, wrapping_calls
 from tfmagic.fixes.editing.hoisting import Destination, destinations
 
 CLAIM = FEWER_TRACES
@@ -22,10 +17,8 @@ def candidates(lead: Lead) -> Candidates:
     facts = lead.own_function
     if facts is None:
         return
-    definition, title = (
-        definition_of(lead.cells, facts),
-        f"Create the `tf.function` of `{facts.name}` only once",
-    )
+    definition = definition_of(lead.cells, facts)
+    title = f"Create the `tf.function` of `{facts.name}` only once"
     calls = wrapping_calls(lead.cells, definition) if definition else []
     calls = calls or [call for call in lead.cells.at(lead.site, cst.Call) if wrapped_by(lead.cells, call)]
     if isinstance(definition, cst.FunctionDef) and not calls:

@@ -26,11 +26,8 @@ def candidates(lead: Lead) -> Candidates:
         draft, described = lead.draft(), _with_scalars(facts, dtypes)
         declared = _declared(described, definition_of(lead.cells, facts))
         specs = [_spec(draft.tf, described, argument) for argument in declared]
-        if (
-            specs
-            and all(specs)
-            and set_options(draft, facts, input_signature=f"[{', '.join(map(str, specs))}]")
-        ):
+        signature = f"[{', '.join(map(str, specs))}]"
+        if specs and all(specs) and set_options(draft, facts, input_signature=signature):
             yield from with_open_shapes(draft, facts, f"Give `{facts.name}` an `input_signature`", _CAVEAT)
 
 

@@ -21,8 +21,6 @@ def with_open_shapes(draft: Draft, facts: FunctionFacts, title: str, caveat: str
         is_unpacked = isinstance(parent, cst.Assign) and isinstance(parent.targets[0].target, cst.Tuple)
         draft.replace(node, f"{draft.tf}.unstack({size})" if is_unpacked else size)
         match parent and cells.parent(parent):
-            case cst.BinaryOperation(operator=cst.Divide(), right=cst.Subscript() as divisor) if (
-                divisor is parent
-            ):
+            case cst.BinaryOperation(operator=cst.Divide(), right=divisor) if divisor is parent:
                 draft.wrap(divisor, f"{draft.tf}.cast(", f", {draft.tf}.float32)")
     yield draft.candidate(f"{title}, and use `tf.shape`", caveat=caveat)

@@ -4,35 +4,32 @@ import libcst as cst
 
 from tfmagic.fixes.claim import FEWER_TRACES
 from tfmagic.fixes.editing import Candidates, Draft, Lead, syntax
-from tfmagic.fixes.editing.functions import Definition, definition_at
+from tfmagic.fixes.editing.functions import definition_at
+from tfmagic.model.site import Site
 
 CLAIM = FEWER_TRACES
 _CONVERTERS = ("tensorflow.constant", "tensorflow.convert_to_tensor")
 
 
 def candidates(lead: Lead) -> Candidates:
-    cells, functions = lead.cells, lead.recording.functions
+    functions = lead.recording.functions
     lines = [{constant.site and constant.site.line for constant in facts.constants} for facts in functions]
     blamed = [facts for facts, held in zip(functions, lines, strict=True) if lead.finding.line in held]
     sites = {constant.name: constant.site for facts in blamed[:1] for constant in reversed(facts.constants)}
     # TensorFlow gives an array the dtype of the tensors that it meets, but never converts a tensor.
     for dtype in ("", "float32"):
-        draft, found = lead.draft(), ((name, definition_at(cells, site)) for name, site in sites.items())
-        arrays = [
-            f"`{name}`"
-            for name, function in found
-            if name and function and _refer(draft, function, name, dtype)
-        ]
-        if arrays:
+        draft = lead.draft()
+        if arrays := [f"`{name}`" for name in sites if name and _refer(draft, sites[name], name, dtype)]:
             kind = f"{dtype} tensor".strip()
             yield draft.candidate(f"Make {' and '.join(sorted(arrays))} a {kind} once, outside the function")
 
 
-def _refer(draft: Draft, function: Definition, array: str, dtype: str) -> bool:
+def _refer(draft: Draft, site: Site | None, array: str, dtype: str) -> bool:
     """The array keeps its name and type, because other code may need it to be NumPy's."""
     cells = draft.cells
-    outermost = cells.outermost_definition(function)
-    if outermost is None or not cells.is_taken(array) or array in syntax.names(function).local:
+    function = definition_at(cells, site)
+    outermost = function and cells.outermost_definition(function)
+    if not (function and outermost) or not cells.is_taken(array) or array in syntax.names(function).local:
         return False
     tensor = cells.fresh_name(f"{array}_tensor")
     for use in cells.uses_of(function.body, array):

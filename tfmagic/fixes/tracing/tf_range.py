@@ -29,9 +29,8 @@ def candidates(lead: Lead) -> Candidates:
                     # In a graph's loop a variable keeps its dtype, so no float could be added to it.
                     for _, start in _integer_starts(cells, loop):
                         draft.replace(start, f"{start.evaluated_value}.0")
-            yield draft.candidate(
-                f"Loop over `tf.range`{which}" + ", counting in floats" * with_floats, caveat=_CAVEAT
-            )
+            title = f"Loop over `tf.range`{which}" + ", counting in floats" * with_floats
+            yield draft.candidate(title, caveat=_CAVEAT)
     # AutoGraph keeps a `while` as one loop if its condition is a tensor.
     for counting in (loop for loop in unrolled if isinstance(loop, cst.While)):
         for name, start in _integer_starts(cells, counting):

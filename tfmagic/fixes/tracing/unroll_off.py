@@ -34,9 +34,8 @@ def candidates(lead: Lead) -> Candidates:
     for owner in dict.fromkeys([*map(model_of, recording.keras), *_owners(cells, layers)]):
         if cells.is_taken(root := owner.partition(".")[0]) and root not in cells.current.bound:
             draft = lead.draft()
-            draft.prepend(
-                "\n".join([_SETTING.format(layer=draft.fresh_name("layer"), owner=owner), *renewals])
-            )
+            setting = _SETTING.format(layer=draft.fresh_name("layer"), owner=owner)
+            draft.prepend("\n".join([setting, *renewals]))
             yield draft.candidate(_TITLE, caveat=_CAVEAT)
 
 
@@ -48,11 +47,7 @@ def _owners(cells: Cells, layers: list[cst.Call]) -> Iterator[str]:
     """Code that may reach these layers, or a model around them."""
     for layer in layers:
         maker, name = cells.outermost_definition(layer), syntax.assigned_name(cells.statement(layer))
-        made = (
-            cells.calls_of(maker.name.value)
-            if maker
-            else [*cells.calls_of("Model"), *cells.calls_of("Sequential")]
-        )
-        models = [syntax.assigned_name(cells.statement(call)) for call in made]
+        makers = [maker.name.value] if maker else ["Model", "Sequential"]
+        models = [syntax.assigned_name(cells.statement(call)) for by in makers for call in cells.calls_of(by)]
         attribute = name.removeprefix("self") if name.startswith("self.") else ""
         yield from [name] * (maker is None) + [model + attribute for model in models]

@@ -24,13 +24,8 @@ _INERT: tuple[Any, ...] = (
     *(types.CodeType, types.FrameType, types.TracebackType, types.GenericAlias, types.UnionType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType),
     *(types.GetSetDescriptorType, types.MemberDescriptorType, *weakref.ProxyTypes),
-    *(
-        type(threading.Lock()),
-        type(threading.RLock()),
-        threading.Condition,
-        logging.Logger,
-        random.SystemRandom,
-    ),
+    *(type(threading.Lock()), type(threading.RLock()), threading.Condition),
+    *(logging.Logger, random.SystemRandom),
 )
 _CONTAINERS: tuple[tuple[Any, str], ...] = (
     (collections.OrderedDict, "ordered dict"),
@@ -50,14 +45,8 @@ _CONTAINERS: tuple[tuple[Any, str], ...] = (
 )
 # They cannot change, but what they refer to can.
 _TRANSPARENT: tuple[Any, ...] = (
-    *(
-        tuple,
-        frozenset,
-        types.MethodType,
-        types.BuiltinFunctionType,
-        types.MethodWrapperType,
-        types.MappingProxyType,
-    ),
+    *(tuple, frozenset, types.MappingProxyType),
+    *(types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType),
     *(functools.partial, property, staticmethod, classmethod, BaseException, super),
     type(csv.writer(io.StringIO())),
     *(type({}.keys()), type({}.values()), type({}.items())),
@@ -67,43 +56,14 @@ COMPILED_FUNCTIONS = ("cython_function_or_method", "fused_cython_function")
 _INERT_NAMES = frozenset({"_abc_data", "_tuplegetter", "PyCapsule", "Struct", "Dialect", *COMPILED_FUNCTIONS})
 # The native classes of these packages are values or caches.
 _INERT_NATIVE_PACKAGES = frozenset(
-    {
-        "datetime",
-        "decimal",
-        "google",
-        "ml_dtypes",
-        "operator",
-        "optree",
-        "re",
-        "tensorflow",
-        "tree",
-        "typing",
-        "zoneinfo",
-        "jaxlib",
-        "scipy",
-        "sklearn",
-    }
+    "datetime decimal google ml_dtypes operator optree re tensorflow tree typing zoneinfo jaxlib scipy "
+    "sklearn".split()
 )
-_INERT_PACKAGES = frozenset(
-    {"IPython", "ipykernel", "google.colab", "tfmagic", "typing", "absl", "pathlib", "inspect"}
-)
+_INERT_PACKAGES = frozenset("IPython ipykernel google.colab tfmagic typing absl pathlib inspect".split())
 # Their objects stand for something outside the kernel's memory: a figure, a widget, a queue, a connection.
 _OUTSIDE_PACKAGES = frozenset(
-    {
-        "asyncio",
-        "concurrent",
-        "h5py",
-        "ipywidgets",
-        "matplotlib",
-        "multiprocessing",
-        "queue",
-        "requests",
-        "socket",
-        "subprocess",
-        "tensorboard",
-        "tensorboardX",
-        "urllib3",
-    }
+    "asyncio concurrent h5py ipywidgets matplotlib multiprocessing queue requests socket subprocess "
+    "tensorboard tensorboardX urllib3".split()
 )
 _TFLITE_PACKAGES = frozenset({"tensorflow", "tflite_runtime", "ai_edge_litert"})
 _ARROW_VALUES = frozenset({"Table", "RecordBatch", "Array", "ChunkedArray", "Schema", "DataType"})
