@@ -96,7 +96,7 @@ def test_map_fn_becomes_a_batched_copy_and_the_model_is_compiled_again():
         ("tf.matmul(tf.one_hot(ids, 9), self.table)", "tf.gather(self.table, ids)"),
         ("tf.tensordot(tf.one_hot(ids, 9), self.table, axes=1)", "tf.gather(self.table, ids)"),
         ("tf.linalg.inv(a + b) @ c", "tf.linalg.solve((a + b), c)"),
-        ("np.array(memory)[picks]", "np.array([memory[each] for each in picks])"),
+        ("np.array(memory)[picks]", "np.array([memory[pick] for pick in picks])"),
     ],
 )
 def test_a_costly_idiom_is_replaced(costly, cheaper):

@@ -103,3 +103,19 @@ def test_a_step_is_not_moved_from_a_loop_that_needs_its_tape_or_changes_what_it_
             weight.assign_sub(settings["rate"] * tape.gradient(loss, weight))
             {line}
     """)
+
+
+def test_the_metrics_after_the_update_are_tried_inside_the_graph_first():
+    longer, shorter = extracted("""
+        for x in data:
+            with tf.GradientTape() as tape:
+                loss = model(x)
+            optimizer.apply(tape.gradient(loss, model.weights))
+            mean_loss.update_state(loss)
+            steps += 1
+    """)
+
+    assert longer.cell.endswith("    loss = train_step(x)\n    steps += 1\n")
+    assert shorter.cell.endswith(
+        "    loss = train_step(x)\n    mean_loss.update_state(loss)\n    steps += 1\n"
+    )

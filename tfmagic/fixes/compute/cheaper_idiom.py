@@ -56,7 +56,7 @@ IDIOMS = (
     Idiom("Scale the columns without a diagonal matrix", "A * B[..., None, :]", ("A @ tf.linalg.diag(B)",)),
     Idiom(
         "Convert only the items that are picked",
-        "np.array([A[each] for each in I])",
+        "np.array([A[pick] for pick in I])",
         ("np.array(A)[I]", "np.asarray(A)[I]"),
         "It is meant for a list or a deque. A pandas Series needs `.iloc` there.",
     ),
@@ -134,8 +134,8 @@ def _matches(pattern: object, code: object, parts: dict[str, str]) -> bool:
     if type(pattern) is not type(code):
         return False
     if isinstance(pattern, ast.AST):
-        fields = (each for each in pattern._fields if each not in ("ctx", "kind"))
-        return all(_matches(getattr(pattern, each), getattr(code, each), parts) for each in fields)
+        fields = (field for field in pattern._fields if field not in ("ctx", "kind"))
+        return all(_matches(getattr(pattern, field), getattr(code, field), parts) for field in fields)
     if isinstance(pattern, list) and isinstance(code, list):
         return len(pattern) == len(code) and all(map(_matches, pattern, code, itertools.repeat(parts)))
     return pattern == code

@@ -2,6 +2,7 @@
 
 import libcst as cst
 
+from tfmagic.fixes.candidate import Candidate
 from tfmagic.fixes.claim import NEW_GRAPH
 from tfmagic.fixes.compute import graph_lines
 from tfmagic.fixes.compute.graph_lines import Lines
@@ -14,7 +15,7 @@ CLAIM = NEW_GRAPH
 
 
 def candidates(lead: Lead) -> Candidates:
-    yield from from_its_loop(lead, keeps_names=True)
+    yield from from_its_loop(lead, is_a_fix=True)
     cells, draft, names = lead.cells, lead.draft(), []
     for function in (definition_at(cells, site) for site in lead.recording.eager.hot_functions):
         if isinstance(function, cst.FunctionDef) and graph_lines.needs_eager_mode(cells, function):
@@ -26,23 +27,31 @@ def candidates(lead: Lead) -> Candidates:
         yield draft.candidate(f"Move the TensorFlow part of {' and '.join(names)} into a `tf.function`")
 
 
-def from_its_loop(lead: Lead, *, keeps_names: bool = False) -> Candidates:
-    cells, draft, title = lead.cells, lead.draft(), "Move the training step into a `tf.function`"
+def from_its_loop(lead: Lead, *, is_a_fix: bool = False) -> Candidates:
+    """A fix may guess at a longer step, and has to keep the names that later cells could use."""
+    cells = lead.cells
     for tape in filter(cells.loops_around, cells.at(lead.recording.inline_step, cst.With)[-1:]):
-        block, is_global = cells.siblings(tape), not cells.function_around(tape)
-        step = graph_lines.up_to_the_last_update(cells, block[block.index(tape) :])
-        with lead.attempt(title):
-            if changed := _changed_in_part(cells.loops_around(tape)[-1]).intersection(syntax.inputs(step)):
-                raise Declined(f"A graph would not notice that the loop changes `{min(changed)}`.")
-            kept = _computed(step) if keeps_names and is_global else set()
-            name, hidden = _extract(draft, step, "train_step", kept)
-            # A tape gives its gradients only once, unless it is persistent.
-            spent = set() if "persistent" in "".join(map(syntax.code, step)) else _tapes(*step)
-            yield draft.candidate(
-                f"{title}, `{name}`",
-                hidden_names=frozenset(hidden - spent if is_global else ()),
-                spent_names=frozenset(spent if is_global else ()),
-            )
+        block = cells.siblings(tape)
+        *longer, step = graph_lines.steps_in(cells, block[block.index(tape) :])
+        for lines in [*longer, step] if is_a_fix else [step]:
+            what = "the training step" + " and the calls after it" * (lines is not step)
+            with lead.attempt(title := f"Move {what} into a `tf.function`"):
+                yield _from_a_loop(lead.draft(), lines, title, _computed(lines) if is_a_fix else set())
+
+
+def _from_a_loop(draft: Draft, step: Lines, title: str, kept: set[str]) -> Candidate:
+    cells = draft.cells
+    if changed := _changed_in_part(cells.loops_around(step[0])[-1]).intersection(syntax.inputs(step)):
+        raise Declined(f"A graph would not notice that the loop changes `{min(changed)}`.")
+    is_global = not cells.function_around(step[0])
+    name, hidden = _extract(draft, step, "train_step", kept if is_global else set())
+    # A tape gives its gradients only once, unless it is persistent.
+    spent = set() if "persistent" in "".join(map(syntax.code, step)) else _tapes(*step)
+    return draft.candidate(
+        f"{title}, `{name}`",
+        hidden_names=frozenset(hidden - spent if is_global else ()),
+        spent_names=frozenset(spent if is_global else ()),
+    )
 
 
 def _changed_in_part(loop: cst.CSTNode) -> set[str]:

@@ -26,9 +26,18 @@ def needs_eager_mode(cells: Cells, node: cst.CSTNode) -> bool:
     return is_in_python or not _NOT_IN_A_GRAPH.isdisjoint(syntax.called(node))
 
 
-def up_to_the_last_update(cells: Cells, lines: Sequence[cst.BaseStatement]) -> Lines:
-    updating = [index for index, line in enumerate(lines) if _ACTING & syntax.called(line)]
-    return _without_logging(cells, lines[: max(updating, default=0) + 1])
+def steps_in(cells: Cells, lines: Sequence[cst.BaseStatement]) -> list[Lines]:
+    """With the calls that are handed its results, as metrics are, and then only up to the last update."""
+    end = 1 + max((index for index, line in enumerate(lines) if _ACTING & syntax.called(line)), default=0)
+    results = syntax.binds(*lines[:end])
+
+    def takes_results(line: cst.BaseStatement) -> bool:
+        is_a_call = {type(node) for node in syntax.walk(line)}.isdisjoint((cst.Assign, cst.AugAssign, cst.If))
+        fits = not (needs_eager_mode(cells, line) or jumps(line))
+        return is_a_call and fits and not results.isdisjoint(syntax.reads(line))
+
+    later = end + len(list(itertools.takewhile(takes_results, lines[end:])))
+    return [_without_logging(cells, lines[:last]) for last in dict.fromkeys((later, end))]
 
 
 def largest_part(cells: Cells, lines: Sequence[cst.BaseStatement]) -> Lines:

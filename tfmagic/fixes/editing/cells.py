@@ -146,8 +146,8 @@ class Cells:
 
     def loops_around(self, node: cst.CSTNode) -> list[cst.BaseStatement]:
         """Within its own function, the innermost first."""
-        inside = itertools.takewhile(lambda each: not isinstance(each, cst.FunctionDef), self.holders(node))
-        return [each for each in inside if isinstance(each, cst.For | cst.While)]
+        inside = itertools.takewhile(lambda up: not isinstance(up, cst.FunctionDef), self.holders(node))
+        return [node for node in inside if isinstance(node, cst.For | cst.While)]
 
     def statements_around(self, node: cst.CSTNode) -> list[cst.BaseStatement]:
         """The innermost first, which may be the node itself. An `elif` is a part of its `if`."""
@@ -159,7 +159,7 @@ class Cells:
 
     def outermost_definition(self, node: cst.CSTNode) -> cst.FunctionDef | cst.ClassDef | None:
         inward = (*reversed(self.holders(node)), node)
-        return next((each for each in inward if isinstance(each, cst.FunctionDef | cst.ClassDef)), None)
+        return next((node for node in inward if isinstance(node, cst.FunctionDef | cst.ClassDef)), None)
 
     def cell_of(self, node: cst.CSTNode) -> ParsedCell:
         (module,) = self.around(node, cst.Module)
@@ -258,11 +258,11 @@ class Cells:
         trees = (cell.tree for cell in self.all if "import" in cell.source.text)
         for node in itertools.chain.from_iterable(map(own_nodes, trees)):
             if isinstance(node, ast.ImportFrom):
-                found |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
+                found |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
             elif isinstance(node, ast.Import):
-                for each in node.names:
-                    package = each.name.partition(".")[0]
-                    found[each.asname or package] = each.name if each.asname else package
+                for alias in node.names:
+                    package = alias.name.partition(".")[0]
+                    found[alias.asname or package] = alias.name if alias.asname else package
         return {name: target.replace("tensorflow.compat.v2", "tensorflow") for name, target in found.items()}
 
     def qualified(self, node: cst.CSTNode | None) -> str:

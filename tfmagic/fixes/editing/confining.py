@@ -36,19 +36,19 @@ class Leftovers(NamedTuple):
 def confined(sources: Sequence[Source], fixed: str, leftovers: Leftovers) -> Confined | None:
     """`sources` end with the original cell. None if the fix leaves nothing changed."""
     old, new = Cells(sources), Cells([*sources[:-1], Source(fixed, "", "")])
-    before, after = (list(_top_level(each.current.find(cst.Module)[0].body)) for each in (old, new))
+    before, after = (list(_top_level(cells.current.find(cst.Module)[0].body)) for cells in (old, new))
     body, changed = new.current.module.body, _changed(before, after, leftovers.definitions)
     ending, names, saving = list[str](), [*changed], dict[cst.BaseStatement, list[str]]()
     for path in changed:
-        own = [each for each in before if path in _targets(each)]
+        own = [line for line in before if path in _targets(line)]
         # `data = data.map(...)` starts from the earlier cell's dataset.
         if not own or (not isinstance(own[0], cst.BaseCompoundStatement) and path in syntax.reads(own[0])):
             saved = new.fresh_name(f"usual_{path.rpartition('.')[2].strip('_')}")
             first = next(line for line in body if path in set().union(*map(_targets, _top_level([line]))))
             saving.setdefault(first, []).append(f"{saved} = {path}")
             ending.append(f"{path} = {saved}")
-    for statement in (each for each in before if _targets(each) & set(changed)):
-        twin = next((each for each in reversed(after) if _targets(each) == _targets(statement)), None)
+    for statement in (line for line in before if _targets(line) & set(changed)):
+        twin = next((line for line in reversed(after) if _targets(line) == _targets(statement)), None)
         ending += _defined_again(old, statement, twin)
     for path, value in leftovers.settings.items():
         model, _, setting = path.rpartition(".")
@@ -108,16 +108,16 @@ def _changed(before: list[cst.CSTNode], after: list[cst.CSTNode], definitions: C
 
 def _defined_again(cells: Cells, original: cst.CSTNode, fixed: cst.CSTNode | None) -> Iterator[str]:
     if isinstance(original, cst.ClassDef) and isinstance(fixed, cst.ClassDef):
-        methods = {each.name.value: each for each in fixed.body.body if isinstance(each, cst.FunctionDef)}
+        methods = {line.name.value: line for line in fixed.body.body if isinstance(line, cst.FunctionDef)}
         rewritten = []
-        for method in (each for each in original.body.body if isinstance(each, cst.FunctionDef)):
+        for method in (line for line in original.body.body if isinstance(line, cst.FunctionDef)):
             twin = methods.get(method.name.value)
             if twin and syntax.meaning(twin) != syntax.meaning(method):
                 unwrapped = _unwrapped(cells, method, twin, f"{original.name.value}.")
                 yield from unwrapped
                 rewritten += [] if unwrapped else [method]
         again = original.with_changes(body=original.body.with_changes(body=rewritten))
-        yield "".join(syntax.code(each) for each in new_methods(cells, fixed, again)).strip("\n")
+        yield "".join(syntax.code(line) for line in new_methods(cells, fixed, again)).strip("\n")
     else:
         written = syntax.code(original.with_changes(leading_lines=[])).strip("\n")
         yield from _unwrapped(cells, original, fixed) or [written]
@@ -127,7 +127,7 @@ def _unwrapped(cells: Cells, original: cst.CSTNode, fixed: cst.CSTNode | None, o
     """One line does it where only a `tf.function` decorator differs."""
     if not isinstance(original, cst.FunctionDef) or not isinstance(fixed, cst.FunctionDef):
         return []
-    is_decorated = [is_tf_function(cells, each.decorator) for each in fixed.decorators] == [True]
+    is_decorated = [is_tf_function(cells, line.decorator) for line in fixed.decorators] == [True]
     if not is_decorated or len(original.decorators) > 1:
         return []
     if len({syntax.meaning(function.with_changes(decorators=[])) for function in (original, fixed)}) > 1:

@@ -123,7 +123,7 @@ class Draft(cst.CSTTransformer):
         for how in self._changes.get(original_node, ()):
             updated_node = how(updated_node)
         if isinstance(original_node, cst.IndentedBlock) and original_node.body[0] in self._removed:
-            closed_up = [syntax.spaced(each, blank=False) for each in updated_node.body[:1]]
+            closed_up = [syntax.spaced(line, blank=False) for line in updated_node.body[:1]]
             return updated_node.with_changes(body=[*closed_up, *updated_node.body[1:]])
         inserted = self._inserted.get(original_node, [])
         if original_node in self._removed:
@@ -139,10 +139,10 @@ class Draft(cst.CSTTransformer):
 
 def _in_paragraphs(block: Sequence[cst.BaseStatement], *, starts_apart: bool) -> list[cst.BaseStatement]:
     """Definitions get a blank line on either side."""
-    is_definition = [isinstance(each, cst.FunctionDef | cst.ClassDef) for each in block]
+    is_definition = [isinstance(line, cst.FunctionDef | cst.ClassDef) for line in block]
     return [
-        syntax.spaced(each, blank=any(is_definition[index - 1 : index + 1]) if index else starts_apart)
-        for index, each in enumerate(block)
+        syntax.spaced(line, blank=any(is_definition[index - 1 : index + 1]) if index else starts_apart)
+        for index, line in enumerate(block)
     ]
 
 
@@ -152,13 +152,13 @@ def _with_top(
     if not imports and not added:
         return module
     body: list[cst.BaseStatement] = list(module.body)
-    head = next((index for index, each in enumerate(body) if not _is_heading(each)), len(body))
+    head = next((index for index, line in enumerate(body) if not _is_heading(line)), len(body))
     header = list(module.header)
     # LibCST gives the comments above the first statement to the module. A form's title has to stay on top.
     if body and not head and not any(_stays_on_top(line) for line in header):
         body[0], header = body[0].with_changes(leading_lines=header), []
     top = [*body[:head], *imports]
-    rest = [syntax.spaced(each, blank=True) for each in body[head : head + 1]] + body[head + 1 :]
+    rest = [syntax.spaced(line, blank=True) for line in body[head : head + 1]] + body[head + 1 :]
     body = [*top, *_in_paragraphs(added, starts_apart=bool(top)), *rest]
     return module.with_changes(header=header, body=body)
 

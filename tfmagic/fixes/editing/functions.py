@@ -63,15 +63,15 @@ def wrappers_of(
     cells: Cells, definition: Definition | None, call_site: Site | None
 ) -> list[cst.BaseExpression]:
     """The expressions that take the options of a function's `tf.function`."""
-    decorators = [each.decorator for each in getattr(definition, "decorators", ())]
-    if found := [each for each in decorators if is_tf_function(cells, each)]:
+    decorators = [line.decorator for line in getattr(definition, "decorators", ())]
+    if found := [node for node in decorators if is_tf_function(cells, node)]:
         return found
     calls = wrapping_calls(cells, definition) if definition else []
     if not calls:
         # Such as `serve = tf.function(model)`, known only by the name that it is called under.
         called = (syntax.dotted(call.func) for call in cells.at(call_site, cst.Call))
-        values = (syntax.assigned_value(each) for name in called for each in cells.bindings(name)[-1:])
-        calls = [each for each in values if isinstance(each, cst.Call) and wrapped_by(cells, each)]
+        values = (syntax.assigned_value(line) for name in called for line in cells.bindings(name)[-1:])
+        calls = [node for node in values if isinstance(node, cst.Call) and wrapped_by(cells, node)]
     return [call.func if isinstance(call.func, cst.Call) else call for call in calls]
 
 
@@ -111,7 +111,7 @@ def calls_of(cells: Cells, facts: FunctionFacts, site: Site | None) -> list[Pass
 
 def _parameters(facts: FunctionFacts, definition: Definition | None) -> list[str]:
     if definition is None:
-        return [each.path for each in facts.arguments if each.path.isidentifier()]
+        return [argument.path for argument in facts.arguments if argument.path.isidentifier()]
     declared = syntax.parameters(definition)
     return declared[1:] if declared[:1] in (["self"], ["cls"]) else declared
 
@@ -121,10 +121,10 @@ def _names_of(cells: Cells, definition: Definition | None) -> set[str]:
         return set()
     known = {definition.name.value} if isinstance(definition, cst.FunctionDef) else set()
     values: list[cst.CSTNode] = [*wrapping_calls(cells, definition)]
-    values += [each.value for each in cells.current.find(cst.Assign) if syntax.dotted(each.value) in known]
+    values += [line.value for line in cells.current.find(cst.Assign) if syntax.dotted(line.value) in known]
     for assignment in map(cells.parent, values):
         if isinstance(assignment, cst.Assign):
-            known |= {syntax.last_name(each.target) for each in assignment.targets}
+            known |= {syntax.last_name(left.target) for left in assignment.targets}
     return known - {""}
 
 

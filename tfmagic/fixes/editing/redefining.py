@@ -61,7 +61,7 @@ def _with_dependants(cells: Cells, units: set[cst.BaseStatement]) -> set[cst.Bas
 def _keeps_a_graph(cells: Cells, statement: cst.BaseStatement) -> bool:
     """Whether it makes a tf.function or a dataset, directly or by calling a function that returns one."""
     if isinstance(statement, cst.FunctionDef):
-        return any(_mentions_tf_function(cells, each) for each in statement.decorators)
+        return any(_mentions_tf_function(cells, line) for line in statement.decorators)
     value = syntax.assigned_value(statement)
     if not isinstance(value, cst.Call):
         return False
@@ -80,7 +80,7 @@ def _returns_a_graph(cells: Cells, maker: cst.FunctionDef) -> bool:
 
 
 def _mentions_tf_function(cells: Cells, node: cst.CSTNode) -> bool:
-    return any(cells.qualified(each) == "tensorflow.function" for each in syntax.walk(node))
+    return any(cells.qualified(part) == "tensorflow.function" for part in syntax.walk(node))
 
 
 def new_methods(cells: Cells, old: cst.ClassDef, new: cst.ClassDef) -> Iterator[cst.BaseStatement]:

@@ -66,7 +66,7 @@ def binds(*nodes: cst.CSTNode) -> set[str]:
 
 
 def comprehension_targets(node: cst.CSTNode) -> set[str]:
-    return {*reads(*(each.target for each in find(node, cst.CompFor)))}
+    return {*reads(*(head.target for head in find(node, cst.CompFor)))}
 
 
 def operand(node: cst.BaseExpression) -> str:
@@ -94,7 +94,7 @@ def walk(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
 
 
 def find(node: cst.CSTNode, kind: type[Node]) -> list[Node]:
-    return [each for each in walk(node) if isinstance(each, kind)]
+    return [part for part in walk(node) if isinstance(part, kind)]
 
 
 def dotted(node: cst.CSTNode | None) -> str:
@@ -146,15 +146,15 @@ class _Substitution(cst.CSTTransformer):
 def positional(call: cst.Call) -> list[cst.BaseExpression]:
     """The arguments whose position is certain."""
     found = []
-    for each in call.args:
-        if each.keyword or each.star:
+    for given in call.args:
+        if given.keyword or given.star:
             break
-        found.append(each.value)
+        found.append(given.value)
     return found
 
 
 def keywords(call: cst.Call) -> dict[str, cst.BaseExpression]:
-    return {each.keyword.value: each.value for each in call.args if each.keyword}
+    return {given.keyword.value: given.value for given in call.args if given.keyword}
 
 
 def argument(call: cst.Call, position: int, name: str) -> cst.BaseExpression | None:
@@ -165,7 +165,7 @@ def argument(call: cst.Call, position: int, name: str) -> cst.BaseExpression | N
 def with_keyword(call: cst.Call, name: str, value: str | None) -> cst.Call:
     """Sets, adds or (for None) removes a keyword argument, in the call's own layout."""
     args = list(call.args)
-    index = next((at for at, each in enumerate(args) if dotted(each.keyword) == name), None)
+    index = next((at for at, given in enumerate(args) if dotted(given.keyword) == name), None)
     if index is not None and value is not None:
         args[index] = args[index].with_changes(value=expression(value))
     elif index is not None:
@@ -198,7 +198,7 @@ def _ending_like(arg: cst.Arg, last: cst.Arg) -> cst.Arg:
 
 def parameters(function: cst.FunctionDef | cst.Lambda) -> list[str]:
     """Those that can be passed by position."""
-    return [each.name.value for each in (*function.params.posonly_params, *function.params.params)]
+    return [entry.name.value for entry in (*function.params.posonly_params, *function.params.params)]
 
 
 def arguments_of(call: cst.Call, function: cst.FunctionDef) -> dict[str, str]:

@@ -23,7 +23,7 @@ def candidates(lead: Lead) -> Candidates:
         if passes < 2 or slow.stage.cached or first is None or not _is_repeatable(slow, slow.at):
             continue
         source, *others = slow.pipeline.stages
-        if source.method == "from_tensor_slices" and not any(each.function for each in others):
+        if source.method == "from_tensor_slices" and not any(stage.function for stage in others):
             continue
         last, allowed = slow.at, _CACHED_TOO if first == slow.at else ("map",)
         while last + 1 < len(slow.links) and syntax.method(slow.links[last + 1]) in allowed:
@@ -45,11 +45,11 @@ def _first_to_move(slow: SlowLink) -> int | None:
             break
         if syntax.method(link) in _PUT_OFF:
             first = index
-    moved = [each for each in slow.links[first : slow.at] if syntax.method(each) == "cache"]
-    if any(each.args for each in moved) or len(moved) > 1:
+    moved = [link for link in slow.links[first : slow.at] if syntax.method(link) == "cache"]
+    if any(link.args for link in moved) or len(moved) > 1:
         return None
     before = slow.pipeline.stages[: slow.position - (slow.at - first)]
-    return None if any(each.method in ("shuffle", "repeat") for each in before) else first
+    return None if any(stage.method in ("shuffle", "repeat") for stage in before) else first
 
 
 def _is_repeatable(slow: SlowLink, index: int) -> bool:
@@ -62,7 +62,7 @@ def _is_repeatable(slow: SlowLink, index: int) -> bool:
 def _cached(slow: SlowLink, first: int, last: int, passes: float, cells: Cells) -> Candidate:
     draft, links = Draft(cells), slow.links[first : last + 1]
     stages = slow.pipeline.stages[: slow.position + last - slow.at + 1]
-    runs_python = any(each.runs_python for each in stages)
+    runs_python = any(stage.runs_python for stage in stages)
     title = f"Cache what `{slow.stage.function or slow.stage.method}` gives"
     title += f", after `{syntax.method(links[-1])}`" * (last != slow.at)
     if first == slow.at:
@@ -71,10 +71,10 @@ def _cached(slow: SlowLink, first: int, last: int, passes: float, cells: Cells) 
             title += ", and run it in parallel"
         draft.wrap(links[-1], "", ".cache()")
     else:
-        kept = [detached(each) for each in links if syntax.method(each) not in _PUT_OFF]
-        later = [detached(each) for each in links if syntax.method(each) in ("shuffle", "repeat")]
+        kept = [detached(link) for link in links if syntax.method(link) not in _PUT_OFF]
+        later = [detached(link) for link in links if syntax.method(link) in ("shuffle", "repeat")]
         pipelines.reorder(draft, links, [*kept, _CACHE, *later])
-    ops = {op for each in stages for op in each.op_types}
+    ops = {op for stage in stages for op in stage.op_types}
     reads_variables = not ops.isdisjoint(("ReadVariableOp", "ResourceGather"))
     is_in_memory = stages[0].method in ("from_tensor_slices", "from_tensors", "range")
     reads_outside = any(op == "ReadFile" or "Dataset" in op or "LookupTable" in op for op in ops)

@@ -16,7 +16,7 @@ def candidates(lead: Lead) -> Candidates:
         drops = method in ("filter", "skip", "shard") or slow.pipeline.leaves_unused(slow.stage)
         if maps and drops and slow.stage_of(end) and can_rearrange(lead.cells, links):
             draft = lead.draft()
-            rearrange(draft, links, [detached(each) for each in (dropping, *maps)])
+            rearrange(draft, links, [detached(link) for link in (dropping, *maps)])
             # A filter may test what the map has changed.
             is_a_guess = method in ("filter", "shuffle")
             yield draft.candidate(f"Put `{method}` before `{slow.stage.name}`", needs_proof=is_a_guess)

@@ -52,7 +52,7 @@ def slow_links(lead: Lead) -> Iterator[SlowLink]:
         for position, stage in enumerate(pipeline.stages)
         if not pipeline.is_keras and _wait_for(stage, pipeline) > _SHARE_OF_THE_WAIT * waited
     ]
-    for pipeline, position, stage in sorted(stages, key=lambda each: -each[2].seconds):
+    for pipeline, position, stage in sorted(stages, key=lambda entry: -entry[2].seconds):
         calls = _calls_that_may_build(cells, stage)
         # Of two like calls on one line, the stage's is the one with as many of them before it.
         earlier = pipeline.stages[:position]
@@ -66,7 +66,7 @@ def slow_links(lead: Lead) -> Iterator[SlowLink]:
 
 def _wait_for(stage: Stage, pipeline: Pipeline) -> float:
     """Where TensorFlow does not tell the stages apart, any that runs a function may be the slow one."""
-    is_divided = any(each.seconds for each in pipeline.stages)
+    is_divided = any(other.seconds for other in pipeline.stages)
     return stage.seconds if is_divided or not stage.function else pipeline.seconds
 
 
@@ -146,9 +146,9 @@ def can_rearrange(cells: Cells, links: Sequence[cst.Call]) -> bool:
     is_made_again = source and not cells.is_current(source) and syntax.find(source, cst.Call)[1:]
     if source is None or is_made_again or len({*map(cells.function_around, links)}) > 1:
         return False
-    names = set(syntax.reads(source, *(each.value for link in links for each in link.args)))
-    latest = (each for name in names - syntax.binds(*statements) for each in cells.bindings(name)[-1:])
-    return all(cells.order(each) <= cells.order(statements[0]) for each in latest)
+    names = set(syntax.reads(source, *(given.value for link in links for given in link.args)))
+    latest = (line for name in names - syntax.binds(*statements) for line in cells.bindings(name)[-1:])
+    return all(cells.order(line) <= cells.order(statements[0]) for line in latest)
 
 
 def rearrange(draft: Draft, links: Sequence[cst.Call], order: Sequence[cst.Call]) -> None:

@@ -23,16 +23,16 @@ def candidates(lead: Lead) -> Candidates:
     """All such calls at once, since each rehearsal of a half-mended loop is slow; then the finding's own."""
     for name, is_careful in itertools.product((None, lead.finding.function), (False, True)):
         draft = lead.draft()
-        calls = [each for each in repeated_calls(lead, name) if _has_a_twin(lead.cells, each)]
+        calls = [call for call in repeated_calls(lead, name) if _has_a_twin(lead.cells, call)]
         for call in calls:
             draft.change(call, _on_batch)
             if is_careful and syntax.method(call) == "evaluate":
                 _like_evaluate(draft, call)
         if calls:
             methods = dict.fromkeys(map(syntax.method, calls))
-            new = " and ".join(f"`{_INSTEAD[each][0]}`" for each in methods)
-            callees = {syntax.code(each.func) for each in calls}
-            old = " and ".join(f"`{each}`" for each in (callees if len(callees) == 1 else methods))
+            new = " and ".join(f"`{_INSTEAD[name][0]}`" for name in methods)
+            callees = {syntax.code(call.func) for call in calls}
+            old = " and ".join(f"`{name}`" for name in (callees if len(callees) == 1 else methods))
             yield draft.candidate(f"Call {new} in place of {old}" + ", with fresh metrics" * is_careful)
 
 
@@ -58,6 +58,6 @@ def _on_batch(call: cst.Call) -> cst.Call:
     for name in _DROPPED:
         call = syntax.with_keyword(call, name, None)
     if len(syntax.positional(call)) > shared:
-        kept = [each for index, each in enumerate(call.args) if index < shared or each.keyword]
-        call = call.with_changes(args=[each.with_changes(comma=cst.MaybeSentinel.DEFAULT) for each in kept])
+        kept = [given for index, given in enumerate(call.args) if index < shared or given.keyword]
+        call = call.with_changes(args=[given.with_changes(comma=cst.MaybeSentinel.DEFAULT) for given in kept])
     return call.with_changes(func=call.func.with_changes(attr=cst.Name(instead)))

@@ -16,7 +16,7 @@ _PERCENT_FIELD = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?[sdrfegi]")
 def pieces_of(node: cst.BaseExpression) -> list[Piece]:
     """For an f-string, `.format`, `%`, `str(...)` and sums of those. Anything else is one piece."""
     pieces = _pieces(syntax.tree(node))
-    if pieces is None or all(isinstance(each, str) for each in pieces):
+    if pieces is None or all(isinstance(piece, str) for piece in pieces):
         return [node]
     return merged([bit if isinstance(bit, str) else syntax.expression(ast.unparse(bit)) for bit in pieces])
 
@@ -48,12 +48,12 @@ def _pieces(node: ast.expr) -> _Parsed | None:
             first, second = _pieces(left), _pieces(right)
             return None if first is None and second is None else [*(first or [left]), *(second or [right])]
         case ast.Call(ast.Attribute(ast.Constant(str(text)), "format"), values, keywords):
-            return _from_format(text, values, {each.arg or "": each.value for each in keywords})
+            return _from_format(text, values, {word.arg or "": word.value for word in keywords})
     return None
 
 
 def _from_percent(text: str, values: list[ast.expr]) -> _Parsed | None:
-    first, *texts = (each.replace("%%", "%") for each in _PERCENT_FIELD.split(text))
+    first, *texts = (part.replace("%%", "%") for part in _PERCENT_FIELD.split(text))
     if len(texts) != len(values):
         return None
     pieces: _Parsed = [first]

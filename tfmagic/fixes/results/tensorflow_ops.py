@@ -63,7 +63,7 @@ def _reduce(draft: Draft, call: cst.Call, op: str) -> None:
 def _drop_read(draft: Draft, read: cst.Call) -> None:
     """No gradient flows through `.numpy()`, so none may flow through what takes its place."""
     cells = draft.cells
-    is_result = any(isinstance(each, cst.Return) and each.value is read for each in cells.holders(read))
+    is_result = any(isinstance(node, cst.Return) and node.value is read for node in cells.holders(read))
     draft.change(read, _tensor_of)
     if not is_result:
         draft.wrap(read, f"{draft.tf}.stop_gradient(", ")")

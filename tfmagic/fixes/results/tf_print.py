@@ -21,16 +21,16 @@ def _as_tf_print(tf: str, call: cst.Call) -> str | None:
     options = {name: syntax.code(value) for name, value in syntax.keywords(call).items() if name != "flush"}
     if "file" in options:
         options["output_stream"] = options.pop("file")
-    arguments = [pieces_of(each) for each in syntax.positional(call)]
+    arguments = [pieces_of(value) for value in syntax.positional(call)]
     is_formatted = any(len(pieces) > 1 for pieces in arguments)
     if any(argument.star for argument in call.args) or ("sep" in options and is_formatted):
         return None
-    words = [_as_words(each) for each in arguments]
+    words = [_as_words(given) for given in arguments]
     if None in words:
         options["sep"] = '""'
-        pieces = merged([piece for each in arguments for piece in (" ", *each)][1:])
+        pieces = merged([piece for given in arguments for piece in (" ", *given)][1:])
     else:
-        pieces = [piece for each in words for piece in each or ()]
+        pieces = [piece for given in words for piece in given or ()]
     written = [_quoted(piece) if isinstance(piece, str) else syntax.code(piece) for piece in pieces]
     return f"{tf}.print({', '.join([*written, *(f'{name}={value}' for name, value in options.items())])})"
 

@@ -42,13 +42,13 @@ def candidates(lead: Lead) -> Candidates:
 def _replace_draw(draft: Draft, call: cst.Call, dtype: str, *, is_numpy: bool) -> None:
     cells = draft.cells
     whole, asked = _with_conversions(draft, call)
-    positional = [syntax.code(each) for each in syntax.positional(call)]
+    positional = [syntax.code(given) for given in syntax.positional(call)]
     keywords = {name: syntax.code(value) for name, value in syntax.keywords(call).items()}
     function = cells.qualified(call.func).rpartition(".")[2] or syntax.last_name(call.func)
-    if [each.star for each in call.args] == ["*"] and function in ("rand", "randn"):
+    if [given.star for given in call.args] == ["*"] and function in ("rand", "randn"):
         function = "random" if function == "rand" else "standard_normal"
         positional = [syntax.code(call.args[0].value)]
-    elif any(each.star for each in call.args):
+    elif any(given.star for given in call.args):
         return
     if "dtype" in keywords:
         asked = asked or _dtype(draft, syntax.keywords(call)["dtype"])

@@ -23,13 +23,13 @@ class Conversion(NamedTuple):
 
 
 def type_at(facts: FunctionFacts, path: str) -> ArgumentType | None:
-    return next((each for each in facts.arguments if each.path == path), None)
+    return next((argument for argument in facts.arguments if argument.path == path), None)
 
 
 def parts_of(facts: FunctionFacts, path: str) -> dict[str, ArgumentType]:
     """A container's own items, by the step that leads to each: `[0]`, `['rate']` or `.rate`."""
-    inside = ((each.path[len(path) :], each) for each in facts.arguments if each.path.startswith(path))
-    return {step: each for step, each in inside if _ONE_STEP.fullmatch(step)}
+    inside = ((part.path[len(path) :], part) for part in facts.arguments if part.path.startswith(path))
+    return {step: part for step, part in inside if _ONE_STEP.fullmatch(step)}
 
 
 def parameter_of(path: str) -> str:
@@ -80,9 +80,9 @@ class _Converter:
         """The items of a container that is spelled out in the call, by step."""
         steps = list(parts_of(self._facts, path))
         if isinstance(node, cst.Dict):
-            items = (each for each in node.elements if isinstance(each, cst.DictElement))
-            literal = (each for each in items if isinstance(each.key, cst.SimpleString | cst.Integer))
-            return {f"[{ast.literal_eval(syntax.code(each.key))!r}]": each.value for each in literal}
+            items = (item for item in node.elements if isinstance(item, cst.DictElement))
+            literal = (item for item in items if isinstance(item.key, cst.SimpleString | cst.Integer))
+            return {f"[{ast.literal_eval(syntax.code(item.key))!r}]": item.value for item in literal}
         if isinstance(node, cst.List | cst.Tuple) and not syntax.find(node, cst.StarredElement):
             return {f"[{index}]": each.value for index, each in enumerate(node.elements)}
         container = type_at(self._facts, path)

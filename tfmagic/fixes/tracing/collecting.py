@@ -29,7 +29,7 @@ def _convert(draft: Draft, function: cst.FunctionDef, items: cst.Name, append: c
             stacks.append(holder)
         elif use is not items:
             return
-    axes = [syntax.code(given) if (given := syntax.argument(each, 1, "axis")) else "0" for each in stacks]
+    axes = [syntax.code(given) if (given := syntax.argument(call, 1, "axis")) else "0" for call in stacks]
     if len(starts) != 1 or not stacks or not set(axes) <= {"0", "1"}:
         return
     tf, statement = draft.tf, cells.parent(append)

@@ -76,9 +76,9 @@ def _moved(
     cells: Cells, function: cst.FunctionDef, destination: Destination, old: list[cst.CSTNode], name: str
 ) -> Draft | None:
     """`old` is what made the function until now: statements, or the one expression that stood for it."""
-    captured = [each for each in syntax.reads(function) if each in destination.changing and each != name]
+    captured = [read for read in syntax.reads(function) if read in destination.changing and read != name]
     scope = cells.scope_of(old[0])
-    inside_old = {node for each in old for node in syntax.walk(each)}
+    inside_old = {node for part in old for node in syntax.walk(part)}
     named = [use for use in cells.uses_of(scope, name) if use not in inside_old]
     uses: Sequence[cst.BaseExpression] = [old[0]] if isinstance(old[0], cst.Call) else named
     callers = [call for use in uses if isinstance(call := cells.parent(use), cst.Call) and call.func is use]
@@ -95,13 +95,13 @@ def _moved(
         before = cells.around(old[0], cst.FunctionDef)[-1]
     for use in uses:
         draft.replace(use, f"self.{name}" if is_method else name)
-    extra = [cst.Arg(cst.Name(each)) for each in captured]
+    extra = [cst.Arg(cst.Name(read)) for read in captured]
     for call in callers if extra else ():
         draft.change(call, lambda updated: updated.with_changes(args=[*extra, *updated.args]))
     for statement in old:
         if isinstance(statement, cst.BaseStatement):
             draft.remove(statement)
-    added = [cst.Param(cst.Name(each)) for each in ["self"] * is_method + captured]
+    added = [cst.Param(cst.Name(read)) for read in ["self"] * is_method + captured]
     parameters = function.params.with_changes(params=[*added, *function.params.params])
     draft.insert_before(before, [function.with_changes(name=cst.Name(name), params=parameters)])
     return draft

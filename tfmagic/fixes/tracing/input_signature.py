@@ -34,18 +34,18 @@ def candidates(lead: Lead) -> Candidates:
 def _with_scalars(facts: FunctionFacts, dtypes: dict[str, str]) -> FunctionFacts:
     """Under a signature, TensorFlow itself turns a Python number into a tensor."""
     arguments = (
-        ArgumentType(each.path, "tensor", dtypes[each.path] or "string", ())
-        if each.kind == "python" and each.path in dtypes
-        else each
-        for each in facts.arguments
+        ArgumentType(given.path, "tensor", dtypes[given.path] or "string", ())
+        if given.kind == "python" and given.path in dtypes
+        else given
+        for given in facts.arguments
     )
     return dataclasses.replace(facts, arguments=tuple(arguments))
 
 
 def _declared(facts: FunctionFacts, definition: Definition | None) -> list[ArgumentType]:
     """A signature may leave out the last parameters if they have defaults."""
-    arguments = [each for each in facts.arguments if each.path.isidentifier() and each.path != "self"]
-    optional = {each.name.value for each in definition.params.params if each.default} if definition else set()
+    arguments = [given for given in facts.arguments if given.path.isidentifier() and given.path != "self"]
+    optional = {one.name.value for one in definition.params.params if one.default} if definition else set()
     while arguments and arguments[-1].kind == "python" and arguments[-1].path in optional:
         arguments.pop()
     return arguments

@@ -49,8 +49,8 @@ def _whole_list(facts: FunctionFacts, item: ArgumentType) -> str:
     """A list of numbers makes one tensor, not one for each number."""
     path = item.path
     while (outer := type_at(facts, path.rpartition("[")[0])) and outer.type_name == "list":
-        inside = [each for each in facts.arguments if each.path.startswith(f"{outer.path}[")]
-        if any(each.type_name not in (item.type_name, "list") for each in inside):
+        inside = [part for part in facts.arguments if part.path.startswith(f"{outer.path}[")]
+        if any(part.type_name not in (item.type_name, "list") for part in inside):
             break
         path = outer.path
     return path
