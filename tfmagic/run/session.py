@@ -21,11 +21,13 @@ from tfmagic.run.code.context import context_of
 from tfmagic.run.code.stopping import StopRun
 from tfmagic.run.code.stopwatch import printing_the_time
 from tfmagic.run.errors import CannotRehearse
+from tfmagic.run.fixing.fitting_batch import fitting_batch
 from tfmagic.run.fixing.hints import gain_as_a_finding, with_fix_hints, with_what_was_tried
 from tfmagic.run.fixing.own_rewrite import judge_against
 from tfmagic.run.fixing.search import SearchInterrupted, find_fix
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.results import Results
+from tfmagic.run.notebooks.watch import take_over
 from tfmagic.run.options import Options
 from tfmagic.run.other_modes import rehearse_other_modes
 from tfmagic.run.rehearsal import Plan, Rehearser
@@ -34,6 +36,7 @@ from tfmagic.run.watching.live import Listener, LiveFeed
 from tfmagic.run.watching.real_run import RealRun
 
 Job = Literal["profile", "compare", "fix"]
+_WORTH_A_SEARCH_SECONDS = 0.25
 _AFTER_AN_INTERRUPT = (
     "Nothing is rehearsed after an interrupt or an exit. To get the rest without waiting for the whole "
     "job, make the cell's first line `%%tf{job} --steps 30` and run it again."
@@ -46,6 +49,8 @@ class Session:
     def __init__(self, cell: Cell, job: Job, options: Options, listener: Listener | None) -> None:
         self.error: BaseException | None = None
         """What the cell raised, or an interrupt: for the caller to raise once it has shown the report."""
+        self.unexplained_write = ""
+        """For a notebook's copy: why this cell must not run again."""
         self._cell, self._job, self._options, self._listener = cell, job, options, listener
         self._other = Cell(cell.notebook, options.replaces.body, like=cell) if options.replaces else None
         self._cleanup = Patches()
@@ -53,6 +58,7 @@ class Session:
         self._rehearser: Rehearser | None = None
         self._is_watching = False
         self._activity = ""
+        self._watches = take_over()
 
     def run(self) -> None:
         # The shell takes the same way with a cell that awaits nothing.
@@ -71,16 +77,29 @@ class Session:
         else:
             self._end(None)
 
-    def conclude(self) -> Report | None:
+    def conclude(self, search_seconds: float = math.inf) -> Report | None:
         """None if an interrupt came before the cell began. Raises only if tfmagic itself has failed."""
         if self._own_failure:
             raise self._own_failure
         if not self._is_watching:
             return None
+        report = self._concluded(search_seconds)
+        for watch in self._watches:
+            watch.keep(self._evidence, report)
+        return report
+
+    def _concluded(self, search_seconds: float) -> Report:
         recording = self._real.recording()
         self._evidence = Evidence(recording, sources=self._real.locator.sources)
         rehearser, skipped, fix = self._rehearser, None, None
-        is_asked = self._options.replaces or self._options.assistant
+        if rehearser and self._options.for_a_copy:
+            self.unexplained_write = rehearser.unexplained_write()
+            rehearser.search_seconds = search_seconds
+            rehearser = (
+                rehearser if search_seconds > 0 and recording.run.seconds >= _WORTH_A_SEARCH_SECONDS else None
+            )
+        is_slow = self._job == "fix" and recording.run.seconds >= _WORTH_A_SEARCH_SECONDS
+        is_asked = is_slow or self._options.replaces or self._options.assistant
         if rehearser and (recording.saw_tensorflow or (is_asked and internals.tensorflow())):
             try:
                 fix = self._rehearse(rehearser, recording)
@@ -99,7 +118,11 @@ class Session:
         report = self._report(
             skipped=skipped, notices=notices, earlier=gain_as_a_finding(fix, self._evidence)
         )
-        if fix and self._options.replaces:
+        if other := self._options.replaces:
+            why = skipped or "TensorFlow was not imported."
+            fix = fix or Fix(
+                "untested", self._cell.body, None, summary=f"Not compared with {other.name}. {why}"
+            )
             return dataclasses.replace(report, fix=fix, verdict=fix.summary)
         if self._job == "fix":
             return dataclasses.replace(report, fix=fix, findings=with_what_was_tried(report.findings, fix))
@@ -166,6 +189,9 @@ class Session:
             # Either may have run before, and left its graphs.
             rehearser.starts_cold = True
             return judge_against(rehearser, real, self._other, self._options.replaces.name, self._announce)
+        shortage = recording.run.memory and recording.run.memory.shortage
+        if shortage and self._job == "fix":
+            return fitting_batch(rehearser, shortage, self._evidence, self._announce)
         cold = self._rehearse_cold(rehearser, recording)
         if self._job == "compare":
             self._compare(rehearser, real)
