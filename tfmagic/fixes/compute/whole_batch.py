@@ -31,6 +31,9 @@ _WAYS: dict[Library, Mapping[str, Any]] = {
 def candidates(lead: Lead) -> Candidates:
     """The outermost loop first, which takes those inside it along."""
     cells = lead.cells
+    # Only a graph shows that no draw for each row has become one for all, where this run hid that.
+    draws = any(facts.graph.draws_random for facts in lead.recording.functions if facts.origin != "dataset")
+    claim = Claim(lasts=lead.finding.code in _OF_GRAPHS and not draws)
     loops = map(cells.statement, lead.costly(cst.For, cst.ListComp))
     maps = [cells.statement(call) for call in lead.costly(cst.Call) if is_a_map(syntax.tree(call))]
     # A loss and a metric may share the cost, so that mending only one would gain too little.
@@ -40,8 +43,6 @@ def candidates(lead: Lead) -> Candidates:
         title = f"Work on all the rows of `{syntax.brief(_rows_of(statements[0]))}`{more} at once"
         with lead.attempt(title):
             first = _first_way(lead, statements[0])
-            # A draw for each row may have become one for all, where this run did not show it.
-            claim = Claim(lasts=first.library == "tensorflow" and not lead.recording.draws_random)
             for remark, manner in _WAYS[first.library].items():
                 draft = draft_for(cells, statements[0])
                 with lead.attempt(title):

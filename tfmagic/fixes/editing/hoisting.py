@@ -31,7 +31,8 @@ class Destination(NamedTuple):
             name = draft.fresh_name(wanted)
             path = draft.held[self.before, making] = f"{name}[{self.owner}]" if self.owner else name
             guard = f"if {self.owner} not in {name}:\n    " * bool(self.owner)
-            draft.prepend(f"{name} = {{}}" * bool(self.owner))
+            if self.owner:
+                draft.insert_before(draft.cells.statements_around(self.before)[-1], f"{name} = {{}}")
             draft.insert_before(self.before, f"{guard}{path} = {making}")
         return draft.held[self.before, making]
 

@@ -46,7 +46,8 @@ def _remembered(lead: Lead, uses: list[cst.BaseExpression], seen: Seen) -> Candi
         pick = f"[{results.index(result)}]" if results[1:] else ""
         draft.replace(figure, f"{name}({_keys(cells, figure)[0]}){pick}")
     body = f"    {whole} = {syntax.operand(uses[0])}\n    return {', '.join(results)}"
-    draft.prepend(f"@{draft.imported('functools')}.cache\ndef {name}({item}):\n{body}")
+    definition = f"@{draft.imported('functools')}.cache\ndef {name}({item}):\n{body}"
+    draft.insert_before(cells.statements_around(uses[0])[-1], definition)
     most_values = lead.recording.run.seconds * seen.times / seen.seconds
     return draft.candidate(
         f"Work `{syntax.brief(uses[0])}` out only once for each `{item}`",
