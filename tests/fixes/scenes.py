@@ -1,6 +1,7 @@
 """Builds by hand the evidence that the probe would give, so that rewrites are tested without TensorFlow."""
 
 import contextlib
+import dataclasses
 import textwrap
 
 from tfmagic import fixes
@@ -92,7 +93,8 @@ class RunningScene(Scene):
     def _watch(self, cell, expressions, times):
         watch = Watch(expressions, times)
         self.run(cell, **{WATCH: watch})
-        return watch.seen
+        # The clock decides nothing here.
+        return [dataclasses.replace(seen, share=1.0) for seen in watch.seen]
 
 
 def tensor(path, shape=(4,), dtype="float32", kind="tensor"):

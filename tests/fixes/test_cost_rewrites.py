@@ -70,6 +70,16 @@ def test_ops_that_are_built_inside_a_call_get_a_name_before_the_loop():
     ]
 
 
+def test_what_is_offered_unproved_moves_the_ops_or_the_model_and_not_their_use():
+    cell = "for _ in range(9):\n    now = sess.run(tf.reduce_mean(error))"
+    assert rewritten("growing-graph", "sess.run", cell) == [
+        "prepared = tf.reduce_mean(error)\nfor _ in range(9):\n    now = sess.run(prepared)\n"
+    ]
+    scene = Scene("for _ in range(9):\n    now = build().predict(draw())")
+    found = scene.rewrites(scene.finding("function-recreated", "now"), keras=(scene.use("build().predict"),))
+    assert found == ["prepared = build()\nfor _ in range(9):\n    now = prepared.predict(draw())\n"]
+
+
 @pytest.mark.parametrize("body", ["slow = np.array(rows[i])", "slow(rows)"])
 def test_what_depends_on_the_pass_or_acts_stays_in_the_loop(body):
     assert rewritten("slow-line", "slow", f"for i in range(9):\n    {body}") == []

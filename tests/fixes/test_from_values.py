@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.fixes.scenes import RunningScene, text
+from tfmagic.run.fixing.value_watch import Watch
 
 DATA = """
 rng = np.random.default_rng(0)
@@ -18,14 +19,14 @@ calls = []
 
 def grand_total():
     calls.append(1)
-    return np.linalg.svd(table)[1].sum()
+    return table.sum()
 
 def noise():
-    return np.linalg.svd(table)[1].sum() + rng.random()
+    return table.sum() + rng.random()
 
 def load(name):
     calls.append(name)
-    return np.linalg.svd(table + len(name))[1]
+    return table[0] + ord(name[0])
 
 def model(rows):
     calls.append(len(rows))
@@ -84,6 +85,13 @@ def test_what_an_outer_loop_changes_in_place_is_made_once_for_each_of_its_passes
 def test_what_gives_another_value_stays_and_the_user_is_told(body):
     reason = refused(f"for i in range(5):\n    {body}", "out =", "Make")
     assert reason.count("only once. It gives another value each time.") == 1
+
+
+def test_a_huge_view_is_digested_without_being_copied():
+    watch, table = Watch(1, 9), np.zeros((200, 200))
+    for _ in range(2):
+        watch(0, watch(), np.broadcast_to(table, (5_000, 200, 200)))
+    assert (watch.seen[0].is_same, watch.seen[0].sizes[0] < 64_000_000) == (True, True)
 
 
 def test_an_iterator_is_not_made_once():

@@ -90,11 +90,11 @@ class Cells:
         return list(filter(self.is_a_value, found))
 
     def is_a_value(self, node: cst.CSTNode) -> bool:
-        """Not what is assigned to or called, and no part of a longer name."""
+        """Not what is assigned to, nor a name that is called, nor a part of a longer name."""
         parent = self.parent(node)
         while isinstance(parent, cst.Element | cst.Tuple | cst.List):
             node, parent = parent, self.parent(parent)
-        roles = ("target", "func", *syntax.NO_VARIABLES)
+        roles = ("target",) if isinstance(node, cst.Call) else ("target", "func", *syntax.NO_VARIABLES)
         return not any(getattr(parent, role, None) is node for role in roles)
 
     def is_a_variable(self, name: cst.Name) -> bool:

@@ -8,7 +8,8 @@ import libcst as cst
 from tfmagic.fixes.editing import Candidates, Cells, Draft, Lead, syntax
 from tfmagic.fixes.editing.hoisting import Destination, destinations, places_for, set_up_of
 from tfmagic.fixes.editing.lead import Values
-from tfmagic.fixes.values import Declined
+from tfmagic.fixes.editing.redefining import DATASET_METHODS
+from tfmagic.fixes.values import Declined, Seen
 
 # Here the cost falls on whatever uses the new object, and not on the code that makes it.
 _MADE_ANEW = ("function-recreated", "growing-graph", "model-remade", "repeated-input-work")
@@ -31,7 +32,7 @@ def candidates(lead: Lead) -> Candidates:
     is_trained = is_certain and {"fit", "train_on_batch"} & {use.method for use in recording.keras}
     for line in lines:
         steady = _steady(lead, {node: values[node] for node in line})
-        has_steps = any(use.method in syntax.called(node) for use in recording.keras for node in steady)
+        has_steps = any(_runs_a_model(lead, node) for node in steady)
         # It may have to stay inside an outer loop, which changes it in place.
         for attempt in range(2) if steady else ():
             draft, chosen = lead.draft(), {node: places[: attempt + 1][-1] for node, places in steady.items()}
@@ -68,7 +69,7 @@ def _steady(lead: Lead, values: Values) -> dict[cst.BaseExpression, list[Destina
     """The outermost expressions that give the same each time, and where each could go."""
     found: dict[cst.BaseExpression, list[Destination]] = {}
     for node, seen in values.items():
-        is_worth_it = seen.is_costly or lead.finding.code in _MADE_ANEW
+        is_worth_it = _is_made_anew(lead, node, seen) if lead.finding.code in _MADE_ANEW else seen.is_costly
         places = _places(lead, node, is_same=seen.is_same)
         if is_worth_it and places and {*lead.cells.holders(node)}.isdisjoint(found):
             with lead.attempt(f"Make `{syntax.brief(node)}` only once"):
@@ -77,6 +78,19 @@ def _steady(lead: Lead, values: Values) -> dict[cst.BaseExpression, list[Destina
                 if not seen.is_used_up and seen.times != 1:
                     found[node] = places
     return found
+
+
+def _is_made_anew(lead: Lead, node: cst.BaseExpression, seen: Seen) -> bool:
+    """The ops, the model or the dataset itself. These may be offered unproved, so nothing else may move."""
+    is_used = node in map(syntax.receiver, lead.cells.around(node, cst.Call))
+    is_a_dataset = isinstance(node, cst.Call) and syntax.method(node) in DATASET_METHODS
+    is_the_object = is_used or is_a_dataset or seen.is_same or lead.finding.code != "function-recreated"
+    return is_the_object and not _runs_a_model(lead, node)
+
+
+def _runs_a_model(lead: Lead, node: cst.BaseExpression) -> bool:
+    """Through Keras, or in a `Session`."""
+    return not syntax.called(node).isdisjoint(["run", "eval", *(use.method for use in lead.recording.keras)])
 
 
 def _places(lead: Lead, node: cst.BaseExpression, *, is_same: bool) -> list[Destination]:

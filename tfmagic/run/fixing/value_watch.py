@@ -9,9 +9,10 @@ import zlib
 from typing import Any
 
 from tfmagic.fixes.values import WATCH, Inquiry, Seen
+from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.source.libraries import package_of
 from tfmagic.run.code.cell import Cell
-from tfmagic.run.code.stopping import StopRun
+from tfmagic.run.code.stopping import Stopper
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.rehearsal import Plan, Rehearser
 
@@ -28,10 +29,14 @@ def inquiry_for(rehearser: Rehearser) -> Inquiry:
 def _watched(rehearser: Rehearser, body: str, expressions: int, times: int) -> list[Seen]:
     """What cannot be rehearsed is left unseen."""
     watch = Watch(expressions, times)
+
+    def attach(patches: Patches) -> None:
+        patches.set(builtins, WATCH, watch)
+        patches.on_undo(watch.stopper.release)
+
     with contextlib.suppress(CannotRehearse, SyntaxError):
         cell = Cell(rehearser.cell.notebook, body, like=rehearser.cell)
-        plan = Plan(cell, to_the_end=True, budgets=_BUDGETS)
-        rehearser.rehearse(plan.but(set_up=lambda patches: patches.set(builtins, WATCH, watch)))
+        rehearser.rehearse(Plan(cell, to_the_end=True, budgets=_BUDGETS, set_up=attach))
     return watch.seen
 
 
@@ -41,6 +46,7 @@ class Watch:
 
     def __init__(self, expressions: int, times: int) -> None:
         self.seen = [Seen() for _ in range(expressions)]
+        self.stopper = Stopper()
         self._times, self._wanted = times, expressions
         self._began: dict[int, float] = {}
         self._digesting_seconds = 0.0
@@ -60,7 +66,7 @@ class Watch:
             self._digesting_seconds = time.perf_counter() - now
         self._wanted -= seen.times == self._times
         if not self._wanted and now - min(self._began.values()) > _FEWEST_SECONDS:
-            raise StopRun("its values had been seen")
+            self.stopper.stop("its values had been seen")
         return value
 
 
@@ -99,5 +105,10 @@ class _Checksum:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """A model would be saved to a file, with the time in it."""
-        return (list, (value.get_weights(),)) if hasattr(type(value), "get_weights") else NotImplemented
+        # A model would be saved to a file, with the time in it.
+        if hasattr(type(value), "get_weights"):
+            return list, (value.get_weights(),)
+        # A view, as of sliding windows, would be copied whole.
+        if type(value).__name__ in ("ndarray", "memmap") and value.nbytes > _MOST_BYTES:
+            return list, ((value.shape, value.flat[:: 2 * value.nbytes // _MOST_BYTES]),)
+        return NotImplemented
