@@ -25,6 +25,9 @@ class Draft(cst.CSTTransformer):
         self._removed: set[cst.CSTNode] = set()
         self._imports: list[cst.BaseStatement] = []
         self._preamble: list[cst.BaseStatement] = []
+        self._names: list[str] = []
+        self.held: dict[tuple[cst.BaseStatement, str], str] = {}
+        """For the values that it has made once, by their place and code, what they go by."""
 
     @functools.cached_property
     def tf(self) -> str:
@@ -48,6 +51,10 @@ class Draft(cst.CSTTransformer):
         self._imports += syntax.statements(f"import {module}" + f" as {name}" * (name != module))
         return name
 
+    def fresh_name(self, wanted: str) -> str:
+        self._names.append(self.cells.fresh_name(wanted, self._names))
+        return self._names[-1]
+
     @property
     def is_empty(self) -> bool:
         return not (self._changes or self._inserted or self._removed or self._preamble)
@@ -57,7 +64,8 @@ class Draft(cst.CSTTransformer):
         self._changes[node].append(how)
 
     def replace(self, node: cst.BaseExpression, text: str) -> None:
-        self.change(node, lambda _: syntax.expression(text))
+        new, is_operand = syntax.expression(text), isinstance(self.cells.parent(node), cst.BaseExpression)
+        self.change(node, lambda _: syntax.expression(syntax.operand(new)) if is_operand else new)
 
     def wrap(self, node: cst.BaseExpression, before: str, after: str) -> None:
         self.change(node, lambda updated: syntax.expression(before + syntax.code(updated) + after))
@@ -65,20 +73,32 @@ class Draft(cst.CSTTransformer):
     def set_keyword(self, call: cst.Call, name: str, value: str | None) -> None:
         self.change(call, lambda updated: syntax.with_keyword(updated, name, value))
 
-    def insert_before(self, statement: cst.BaseStatement, added: Sequence[cst.BaseStatement]) -> None:
-        self._inserted[statement] += added
+    def decorate(self, function: cst.FunctionDef, text: str) -> None:
+        added = cst.Decorator(syntax.expression(text))
+        self.change(function, lambda updated: updated.with_changes(decorators=[*updated.decorators, added]))
+
+    def set_argument(self, call: cst.Call, position: int, name: str, value: str) -> None:
+        self.change(call, lambda updated: syntax.with_argument(updated, position, name, value))
+
+    def insert_before(self, statement: cst.BaseStatement, added: str | Sequence[cst.BaseStatement]) -> None:
+        self._inserted[statement] += syntax.statements(added) if isinstance(added, str) else added
+
+    def move(self, lines: Sequence[cst.BaseStatement], before: cst.BaseStatement) -> None:
+        self.insert_before(before, [line for line in lines if line not in self._removed])
+        self._removed.update(lines)
 
     def surround(self, statement: cst.BaseStatement, before: str, after: str) -> None:
-        self.insert_before(statement, syntax.statements(before))
+        self.insert_before(statement, before)
         self._appended[statement] += syntax.statements(after)
 
     def remove(self, statement: cst.BaseStatement) -> None:
         self._removed.add(statement)
 
-    def exchange(self, statement: cst.BaseStatement, new: Sequence[cst.CSTNode]) -> None:
+    def exchange(self, statement: cst.BaseStatement, text: str) -> None:
         """The comments above it stay."""
-        first = new[0].with_changes(leading_lines=getattr(statement, "leading_lines", ()))
-        self.insert_before(statement, [first, *new[1:]])  # type: ignore[list-item]
+        first, *others = syntax.statements(text)
+        comments = getattr(statement, "leading_lines", ())
+        self.insert_before(statement, [first.with_changes(leading_lines=comments), *others])
         self.remove(statement)
 
     def prepend(self, text: str) -> None:
@@ -88,9 +108,8 @@ class Draft(cst.CSTTransformer):
     def candidate(self, title: str, **traits: Any) -> Candidate:
         """`traits` are the other fields of a `Candidate`."""
         cells, current = self.cells, self.cells.current
-        edited = [
-            node for node in (*self._changes, *self._inserted, *self._removed) if not cells.is_current(node)
-        ]
+        touched = (*self._changes, *self._inserted, *self._removed)
+        edited = [node for node in touched if not cells.is_current(node)]
         module = current.module.visit(self)
         added = [*redefinitions(cells, edited, self._rewritten), *self._preamble]
         assert current.masked is not None
@@ -104,7 +123,7 @@ class Draft(cst.CSTTransformer):
         for how in self._changes.get(original_node, ()):
             updated_node = how(updated_node)
         if isinstance(original_node, cst.IndentedBlock) and original_node.body[0] in self._removed:
-            closed_up = [syntax.spaced(each, blank=False) for each in updated_node.body[:1]]
+            closed_up = [syntax.spaced(line, blank=False) for line in updated_node.body[:1]]
             return updated_node.with_changes(body=[*closed_up, *updated_node.body[1:]])
         inserted = self._inserted.get(original_node, [])
         if original_node in self._removed:
@@ -112,23 +131,18 @@ class Draft(cst.CSTTransformer):
         if not inserted:
             return updated_node
         was_apart = any(not line.comment for line in updated_node.leading_lines)
-        starts_apart = was_apart or (
-            isinstance(inserted[0], cst.FunctionDef) and not self._is_first(original_node)
-        )
+        is_first = self.cells.siblings(original_node)[0] is original_node
+        starts_apart = was_apart or (isinstance(inserted[0], cst.FunctionDef) and not is_first)
         block = [*inserted, updated_node, *self._appended.get(original_node, ())]
         return cst.FlattenSentinel(_in_paragraphs(block, starts_apart=starts_apart))
-
-    def _is_first(self, statement: cst.BaseStatement) -> bool:
-        block = self.cells.parent(statement)
-        return not isinstance(block, cst.Module | cst.IndentedBlock) or block.body[0] is statement
 
 
 def _in_paragraphs(block: Sequence[cst.BaseStatement], *, starts_apart: bool) -> list[cst.BaseStatement]:
     """Definitions get a blank line on either side."""
-    is_definition = [isinstance(each, cst.FunctionDef | cst.ClassDef) for each in block]
+    is_definition = [isinstance(line, cst.FunctionDef | cst.ClassDef) for line in block]
     return [
-        syntax.spaced(each, blank=any(is_definition[index - 1 : index + 1]) if index else starts_apart)
-        for index, each in enumerate(block)
+        syntax.spaced(line, blank=any(is_definition[index - 1 : index + 1]) if index else starts_apart)
+        for index, line in enumerate(block)
     ]
 
 
@@ -138,16 +152,15 @@ def _with_top(
     if not imports and not added:
         return module
     body: list[cst.BaseStatement] = list(module.body)
-    head = next((index for index, each in enumerate(body) if not _is_heading(each)), len(body))
+    head = next((index for index, line in enumerate(body) if not _is_heading(line)), len(body))
     header = list(module.header)
     # LibCST gives the comments above the first statement to the module. A form's title has to stay on top.
     if body and not head and not any(_stays_on_top(line) for line in header):
         body[0], header = body[0].with_changes(leading_lines=header), []
     top = [*body[:head], *imports]
-    rest = [syntax.spaced(each, blank=True) for each in body[head : head + 1]] + body[head + 1 :]
-    return module.with_changes(
-        header=header, body=[*top, *_in_paragraphs(added, starts_apart=bool(top)), *rest]
-    )
+    rest = [syntax.spaced(line, blank=True) for line in body[head : head + 1]] + body[head + 1 :]
+    body = [*top, *_in_paragraphs(added, starts_apart=bool(top)), *rest]
+    return module.with_changes(header=header, body=body)
 
 
 def _stays_on_top(line: cst.EmptyLine) -> bool:
@@ -156,8 +169,6 @@ def _stays_on_top(line: cst.EmptyLine) -> bool:
 
 
 def _is_heading(statement: cst.BaseStatement) -> bool:
-    if not isinstance(statement, cst.SimpleStatementLine):
-        return False
-    return is_placeholder(syntax.code(statement)) or isinstance(
-        statement.body[0], cst.Import | cst.ImportFrom
-    )
+    first = statement.body[0] if isinstance(statement, cst.SimpleStatementLine) else None
+    is_ipythons = isinstance(first, cst.Expr) and is_placeholder(syntax.code(first))
+    return is_ipythons or isinstance(first, cst.Import | cst.ImportFrom)

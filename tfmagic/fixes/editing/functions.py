@@ -1,26 +1,19 @@
 """Finds a recorded function in the source: its definition, the `tf.function` around it, and its calls."""
 
 import builtins
-from collections.abc import Iterator
+import itertools
 
 import libcst as cst
 
 from tfmagic.fixes.editing import syntax
 from tfmagic.fixes.editing.cells import Cells
 from tfmagic.fixes.editing.draft import Draft
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import FunctionFacts, Recording
+from tfmagic.model.recording import FunctionFacts
 from tfmagic.model.site import Site
 
 Definition = cst.FunctionDef | cst.Lambda
 Passed = dict[str, cst.BaseExpression]
 """The arguments of one call, by parameter."""
-
-
-def own_function(finding: Finding, recording: Recording) -> FunctionFacts | None:
-    """The function that a finding is about, if it was the user who made it a `tf.function`."""
-    facts = recording.function(finding.function)
-    return facts if facts and facts.origin == "user" else None
 
 
 def definition_at(cells: Cells, site: Site | None, name: str = "") -> Definition | None:
@@ -70,16 +63,24 @@ def wrappers_of(
     cells: Cells, definition: Definition | None, call_site: Site | None
 ) -> list[cst.BaseExpression]:
     """The expressions that take the options of a function's `tf.function`."""
-    decorators = [each.decorator for each in getattr(definition, "decorators", ())]
-    if found := [each for each in decorators if is_tf_function(cells, each)]:
+    decorators = [line.decorator for line in getattr(definition, "decorators", ())]
+    if found := [node for node in decorators if is_tf_function(cells, node)]:
         return found
     calls = wrapping_calls(cells, definition) if definition else []
     if not calls:
         # Such as `serve = tf.function(model)`, known only by the name that it is called under.
         called = (syntax.dotted(call.func) for call in cells.at(call_site, cst.Call))
-        values = (syntax.assigned_value(each) for name in called for each in cells.bindings(name)[-1:])
-        calls = [each for each in values if isinstance(each, cst.Call) and wrapped_by(cells, each)]
+        values = (syntax.assigned_value(line) for name in called for line in cells.bindings(name)[-1:])
+        calls = [node for node in values if isinstance(node, cst.Call) and wrapped_by(cells, node)]
     return [call.func if isinstance(call.func, cst.Call) else call for call in calls]
+
+
+def set_options(draft: Draft, facts: FunctionFacts, **options: str) -> bool:
+    """On the `tf.function` of a recorded function. Returns whether that was found."""
+    wrappers = wrappers_of(draft.cells, definition_of(draft.cells, facts), facts.call_site)
+    for wrapper, option in itertools.product(wrappers, options.items()):
+        set_option(draft, wrapper, *option)
+    return bool(wrappers)
 
 
 def set_option(draft: Draft, wrapper: cst.BaseExpression, name: str, value: str | None) -> None:
@@ -90,16 +91,6 @@ def set_option(draft: Draft, wrapper: cst.BaseExpression, name: str, value: str 
         return call.func if is_decorator and not call.args else call
 
     draft.change(wrapper, changed)
-
-
-def uses_of(cells: Cells, scope: cst.CSTNode, name: str) -> list[cst.Name]:
-    """Where a variable is named, as opposed to an attribute, keyword or parameter of the same name."""
-
-    def is_variable(node: cst.Name) -> bool:
-        parent = cells.parent(node)
-        return not any(getattr(parent, role, None) is node for role in ("attr", "keyword", "name"))
-
-    return [node for node in syntax.find(scope, cst.Name) if node.value == name and is_variable(node)]
 
 
 def calls_of(cells: Cells, facts: FunctionFacts, site: Site | None) -> list[Passed]:
@@ -113,22 +104,14 @@ def calls_of(cells: Cells, facts: FunctionFacts, site: Site | None) -> list[Pass
     unnamed = [call for call in here if _may_be_the_call(cells, call, parameters)]
     leads = named or sorted(unnamed, key=lambda call: -len(call.args))[:1]
     spellings = {syntax.code(_callee(call)) for call in leads}
-    holders = (cells.outermost_definition(call) for call in leads if not cells.is_current(call))
-    pool = [
-        *cells.current.find(cst.Call),
-        *(c for each in holders if each for c in syntax.find(each, cst.Call)),
-    ]
-    calls = [
-        call
-        for call in dict.fromkeys(pool)
-        if syntax.code(_callee(call)) in spellings or syntax.dotted(_callee(call)) in known
-    ]
-    return [_passed(call, parameters) for call in calls]
+    holders = filter(None, (cells.current.nodes[0], *map(cells.outermost_definition, leads)))
+    calls = dict.fromkeys(call for holder in holders for call in syntax.find(holder, cst.Call))
+    return [_passed(call, parameters) for call in calls if syntax.code(_callee(call)) in spellings | known]
 
 
 def _parameters(facts: FunctionFacts, definition: Definition | None) -> list[str]:
     if definition is None:
-        return [each.path for each in facts.arguments if each.path.isidentifier()]
+        return [argument.path for argument in facts.arguments if argument.path.isidentifier()]
     declared = syntax.parameters(definition)
     return declared[1:] if declared[:1] in (["self"], ["cls"]) else declared
 
@@ -138,10 +121,10 @@ def _names_of(cells: Cells, definition: Definition | None) -> set[str]:
         return set()
     known = {definition.name.value} if isinstance(definition, cst.FunctionDef) else set()
     values: list[cst.CSTNode] = [*wrapping_calls(cells, definition)]
-    values += [each.value for each in cells.current.find(cst.Assign) if syntax.dotted(each.value) in known]
+    values += [line.value for line in cells.current.find(cst.Assign) if syntax.dotted(line.value) in known]
     for assignment in map(cells.parent, values):
         if isinstance(assignment, cst.Assign):
-            known |= {syntax.last_name(each.target) for each in assignment.targets}
+            known |= {syntax.last_name(left.target) for left in assignment.targets}
     return known - {""}
 
 
@@ -162,12 +145,7 @@ def _callee(call: cst.Call) -> cst.BaseExpression:
 
 def _passed(call: cst.Call, parameters: list[str]) -> Passed:
     if _is_strategy_run(call):
-        return dict(zip(parameters, _items(syntax.argument(call, 1, "args")), strict=False))
+        items = getattr(syntax.argument(call, 1, "args"), "elements", ())
+        certain = itertools.takewhile(lambda item: isinstance(item, cst.Element), items)
+        return {name: item.value for name, item in zip(parameters, certain, strict=False)}
     return dict(zip(parameters, syntax.positional(call), strict=False)) | syntax.keywords(call)
-
-
-def _items(sequence: cst.BaseExpression | None) -> Iterator[cst.BaseExpression]:
-    for element in getattr(sequence, "elements", ()):
-        if isinstance(element, cst.StarredElement):
-            return
-        yield element.value

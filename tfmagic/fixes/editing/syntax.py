@@ -1,13 +1,19 @@
 """Small questions about, and changes to, LibCST nodes."""
 
-from collections.abc import Iterator, Mapping
-from typing import TypeVar
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import libcst as cst
 
-from tfmagic.model.names import Names, names_in
+from tfmagic.model.parsing import parse_quietly
+from tfmagic.model.wording import shorten
+from tfmagic.syntax import reach
+from tfmagic.syntax.names import Names, names_in
 
 Node = TypeVar("Node", bound=cst.CSTNode)
+NO_VARIABLES = ("attr", "keyword", "name")
+"""A name in one of these roles stands for no variable's value."""
 _EMPTY = cst.Module([])
 _TIGHT = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.Integer, cst.Float, cst.List, cst.Dict)
@@ -15,6 +21,30 @@ _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.Integer, cst.Flo
 
 def code(node: cst.CSTNode) -> str:
     return _EMPTY.code_for_node(node)
+
+
+def brief(node: cst.CSTNode) -> str:
+    """Its code, for a title."""
+    return shorten(" ".join(code(node).split()), 50)
+
+
+def tree(node: cst.CSTNode) -> Any:
+    """The same expression or statement in Python's own `ast`, which is easier to match."""
+    if isinstance(node, cst.BaseExpression):
+        return parse_quietly(f"({code(node)})", "eval").body
+    first, *others = parse_quietly(code(node)).body
+    # `a; b` is one line, and no pattern fits it.
+    return ast.If(ast.Constant(True), [first, *others], []) if others else first
+
+
+def meaning(node: cst.CSTNode) -> str:
+    """The same for code that differs only in layout and comments."""
+    return ast.dump(tree(node))
+
+
+def quoted(unparsed: str) -> str:
+    """With the double quotes that most notebooks have, in place of those that `ast.unparse` writes."""
+    return unparsed if '"' in unparsed or "\\" in unparsed else unparsed.replace("'", '"')
 
 
 def names(node: cst.CSTNode) -> Names:
@@ -26,12 +56,17 @@ def reads(*nodes: cst.CSTNode) -> list[str]:
     return [name for node in nodes for name in names(node).reads]
 
 
+def inputs(lines: Sequence[cst.CSTNode]) -> list[str]:
+    """The names that these lines read before they bind them."""
+    return reach.inputs(parse_quietly("".join(map(code, lines))).body)
+
+
 def binds(*nodes: cst.CSTNode) -> set[str]:
     return {name for node in nodes for name in names(node).binds}
 
 
 def comprehension_targets(node: cst.CSTNode) -> set[str]:
-    return {*reads(*(each.target for each in find(node, cst.CompFor)))}
+    return {*reads(*(head.target for head in find(node, cst.CompFor)))}
 
 
 def operand(node: cst.BaseExpression) -> str:
@@ -59,7 +94,7 @@ def walk(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
 
 
 def find(node: cst.CSTNode, kind: type[Node]) -> list[Node]:
-    return [each for each in walk(node) if isinstance(each, kind)]
+    return [part for part in walk(node) if isinstance(part, kind)]
 
 
 def dotted(node: cst.CSTNode | None) -> str:
@@ -82,6 +117,10 @@ def method(call: cst.Call) -> str:
     return last_name(call.func)
 
 
+def calls(node: cst.CSTNode, *methods: str) -> list[cst.Call]:
+    return [call for call in find(node, cst.Call) if method(call) in methods]
+
+
 def called(node: cst.CSTNode) -> set[str]:
     """The last names of all that is called inside a node."""
     return {method(call) for call in find(node, cst.Call)}
@@ -97,29 +136,25 @@ class _Substitution(cst.CSTTransformer):
         super().__init__()
         self._values = values
 
-    def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.BaseExpression:
-        value = self._values.get(original_node.value)
-        return updated_node if value is None else cst.parse_expression(value)
-
-    def leave_Attribute(self, original_node: cst.Attribute, updated_node: cst.Attribute) -> cst.Attribute:
-        return updated_node.with_changes(attr=original_node.attr)
-
-    def leave_Arg(self, original_node: cst.Arg, updated_node: cst.Arg) -> cst.Arg:
-        return updated_node.with_changes(keyword=original_node.keyword)
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if isinstance(original_node, cst.Name) and original_node.value in self._values:
+            return cst.parse_expression(self._values[original_node.value])
+        roles = (role for role in NO_VARIABLES if hasattr(original_node, role))
+        return updated_node.with_changes(**{role: getattr(original_node, role) for role in roles})
 
 
 def positional(call: cst.Call) -> list[cst.BaseExpression]:
     """The arguments whose position is certain."""
     found = []
-    for each in call.args:
-        if each.keyword or each.star:
+    for given in call.args:
+        if given.keyword or given.star:
             break
-        found.append(each.value)
+        found.append(given.value)
     return found
 
 
 def keywords(call: cst.Call) -> dict[str, cst.BaseExpression]:
-    return {each.keyword.value: each.value for each in call.args if each.keyword}
+    return {given.keyword.value: given.value for given in call.args if given.keyword}
 
 
 def argument(call: cst.Call, position: int, name: str) -> cst.BaseExpression | None:
@@ -130,7 +165,7 @@ def argument(call: cst.Call, position: int, name: str) -> cst.BaseExpression | N
 def with_keyword(call: cst.Call, name: str, value: str | None) -> cst.Call:
     """Sets, adds or (for None) removes a keyword argument, in the call's own layout."""
     args = list(call.args)
-    index = next((at for at, each in enumerate(args) if dotted(each.keyword) == name), None)
+    index = next((at for at, given in enumerate(args) if dotted(given.keyword) == name), None)
     if index is not None and value is not None:
         args[index] = args[index].with_changes(value=expression(value))
     elif index is not None:
@@ -149,6 +184,12 @@ def with_keyword(call: cst.Call, name: str, value: str | None) -> cst.Call:
     return call.with_changes(args=args)
 
 
+def with_argument(call: cst.Call, position: int, name: str, value: str) -> cst.Call:
+    if position >= len(positional(call)):
+        return with_keyword(call, name, value)
+    return cst.ensure_type(call.deep_replace(call.args[position].value, expression(value)), cst.Call)
+
+
 def _ending_like(arg: cst.Arg, last: cst.Arg) -> cst.Arg:
     if isinstance(arg.comma, cst.Comma) and find(arg.comma, cst.Comment):
         return arg
@@ -157,7 +198,15 @@ def _ending_like(arg: cst.Arg, last: cst.Arg) -> cst.Arg:
 
 def parameters(function: cst.FunctionDef | cst.Lambda) -> list[str]:
     """Those that can be passed by position."""
-    return [each.name.value for each in (*function.params.posonly_params, *function.params.params)]
+    return [entry.name.value for entry in (*function.params.posonly_params, *function.params.params)]
+
+
+def arguments_of(call: cst.Call, function: cst.FunctionDef) -> dict[str, str]:
+    """The code that each parameter stands for. A call of an attribute is taken for that of a method."""
+    given = {entry.name.value: entry.default for entry in function.params.params if entry.default}
+    in_order = [*filter(None, [receiver(call)]), *positional(call)]
+    given |= dict(zip(parameters(function), in_order, strict=False)) | keywords(call)
+    return {name: operand(value) for name, value in given.items()}
 
 
 def assigned_value(statement: cst.CSTNode) -> cst.BaseExpression | None:
@@ -166,6 +215,13 @@ def assigned_value(statement: cst.CSTNode) -> cst.BaseExpression | None:
         only = statement.body[0]
         return only.value if isinstance(only, cst.Assign | cst.AnnAssign) else None
     return None
+
+
+def assigned_name(statement: cst.CSTNode) -> str:
+    """Its left side, if that is one name or attribute."""
+    only: Any = statement.body[0] if assigned_value(statement) else None  # type: ignore[attr-defined]
+    targets = getattr(only, "targets", [only])
+    return dotted(targets[0].target) if only and len(targets) == 1 else ""
 
 
 def spaced(statement: cst.BaseStatement, *, blank: bool, comment: str = "") -> cst.BaseStatement:

@@ -7,20 +7,18 @@ import string
 import libcst as cst
 
 from tfmagic.fixes.editing import syntax
-from tfmagic.model.parsing import parse_quietly
 
 Piece = str | cst.BaseExpression
+_Parsed = list[str | ast.expr]
 _PERCENT_FIELD = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?[sdrfegi]")
 
 
 def pieces_of(node: cst.BaseExpression) -> list[Piece]:
     """For an f-string, `.format`, `%`, `str(...)` and sums of those. Anything else is one piece."""
-    pieces = _pieces(parse_quietly(f"({syntax.code(node)})", "eval").body)
-    if pieces is None or all(isinstance(each, str) for each in pieces):
+    pieces = _pieces(syntax.tree(node))
+    if pieces is None or all(isinstance(piece, str) for piece in pieces):
         return [node]
-    return merged(
-        [each if isinstance(each, str) else syntax.expression(ast.unparse(each)) for each in pieces]
-    )
+    return merged([bit if isinstance(bit, str) else syntax.expression(ast.unparse(bit)) for bit in pieces])
 
 
 def merged(pieces: list[Piece]) -> list[Piece]:
@@ -36,7 +34,7 @@ def merged(pieces: list[Piece]) -> list[Piece]:
     return joined
 
 
-def _pieces(node: ast.expr) -> list[str | ast.expr] | None:
+def _pieces(node: ast.expr) -> _Parsed | None:
     match node:
         case ast.Constant(str(text)):
             return [text]
@@ -50,25 +48,23 @@ def _pieces(node: ast.expr) -> list[str | ast.expr] | None:
             first, second = _pieces(left), _pieces(right)
             return None if first is None and second is None else [*(first or [left]), *(second or [right])]
         case ast.Call(ast.Attribute(ast.Constant(str(text)), "format"), values, keywords):
-            return _from_format(text, values, {each.arg or "": each.value for each in keywords})
+            return _from_format(text, values, {word.arg or "": word.value for word in keywords})
     return None
 
 
-def _from_percent(text: str, values: list[ast.expr]) -> list[str | ast.expr] | None:
-    first, *texts = (each.replace("%%", "%") for each in _PERCENT_FIELD.split(text))
+def _from_percent(text: str, values: list[ast.expr]) -> _Parsed | None:
+    first, *texts = (part.replace("%%", "%") for part in _PERCENT_FIELD.split(text))
     if len(texts) != len(values):
         return None
-    pieces: list[str | ast.expr] = [first]
+    pieces: _Parsed = [first]
     for value, after in zip(values, texts, strict=True):
         pieces += [value, after]
     return pieces
 
 
-def _from_format(
-    text: str, values: list[ast.expr], named: dict[str, ast.expr]
-) -> list[str | ast.expr] | None:
+def _from_format(text: str, values: list[ast.expr], named: dict[str, ast.expr]) -> _Parsed | None:
     fields = named | {str(index): value for index, value in enumerate(values)}
-    pieces: list[str | ast.expr] = []
+    pieces: _Parsed = []
     for index, (fixed, field, _, _) in enumerate(string.Formatter().parse(text)):
         pieces.append(fixed)
         if field is not None:

@@ -1,30 +1,17 @@
 """Replaces a `print` of tensors inside a graph with `tf.print`, which runs on every call."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Lead, syntax
 from tfmagic.fixes.results.formatting import Piece, merged, pieces_of
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 _CAVEAT = "`tf.print` shortens long tensors, and has no number formats such as `:.2f`."
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    draft = Draft(cells)
-    hazards = {each for facts in recording.functions for each in facts.hazards if each.kind == "print"}
-    if not any((each.site.line, each.site.file) == (finding.line, finding.file) for each in hazards):
-        return
-    calls = (call for each in hazards for call in cells.at(each.site, cst.Call))
-    for call in dict.fromkeys(calls):
-        if cells.qualified(call.func) in ("print", "tensorflow.print") and (
-            text := _as_tf_print(draft.tf, call)
-        ):
+def candidates(lead: Lead) -> Candidates:
+    cells, draft = lead.cells, lead.draft()
+    for call in {call for hazard in lead.hazards("print") for call in cells.calls_at(hazard.site, "print")}:
+        if text := _as_tf_print(draft.tf, call):
             draft.replace(call, text)
     if not draft.is_empty:
         yield draft.candidate("Print with `tf.print`", caveat=_CAVEAT)
@@ -34,17 +21,16 @@ def _as_tf_print(tf: str, call: cst.Call) -> str | None:
     options = {name: syntax.code(value) for name, value in syntax.keywords(call).items() if name != "flush"}
     if "file" in options:
         options["output_stream"] = options.pop("file")
-    arguments = [pieces_of(each) for each in syntax.positional(call)]
-    if any(each.star for each in call.args) or (
-        "sep" in options and any(len(each) > 1 for each in arguments)
-    ):
+    arguments = [pieces_of(value) for value in syntax.positional(call)]
+    is_formatted = any(len(pieces) > 1 for pieces in arguments)
+    if any(argument.star for argument in call.args) or ("sep" in options and is_formatted):
         return None
-    words = [_as_words(each) for each in arguments]
+    words = [_as_words(given) for given in arguments]
     if None in words:
         options["sep"] = '""'
-        pieces = merged([piece for each in arguments for piece in (" ", *each)][1:])
+        pieces = merged([piece for given in arguments for piece in (" ", *given)][1:])
     else:
-        pieces = [piece for each in words for piece in each or ()]
+        pieces = [piece for given in words for piece in given or ()]
     written = [_quoted(piece) if isinstance(piece, str) else syntax.code(piece) for piece in pieces]
     return f"{tf}.print({', '.join([*written, *(f'{name}={value}' for name, value in options.items())])})"
 

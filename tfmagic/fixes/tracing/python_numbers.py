@@ -1,9 +1,7 @@
 """Finds the Python numbers and strings that keep forcing traces, and the dtypes that they could have."""
 
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.functions import Definition, definition_of, uses_of
+from tfmagic.fixes.editing import Cells, Draft, syntax
+from tfmagic.fixes.editing.functions import Definition, definition_of
 from tfmagic.fixes.tracing.arguments import Conversion, convert_arguments, parameter_of, type_at
 from tfmagic.fixes.tracing.casting import uses_in_arithmetic
 from tfmagic.model.recording import ArgumentType, FunctionFacts
@@ -51,8 +49,8 @@ def _whole_list(facts: FunctionFacts, item: ArgumentType) -> str:
     """A list of numbers makes one tensor, not one for each number."""
     path = item.path
     while (outer := type_at(facts, path.rpartition("[")[0])) and outer.type_name == "list":
-        inside = [each for each in facts.arguments if each.path.startswith(f"{outer.path}[")]
-        if any(each.type_name not in (item.type_name, "list") for each in inside):
+        inside = [part for part in facts.arguments if part.path.startswith(f"{outer.path}[")]
+        if any(part.type_name not in (item.type_name, "list") for part in inside):
             break
         path = outer.path
     return path
@@ -65,6 +63,6 @@ def _dtypes(cells: Cells, definition: Definition | None, path: str, kind: str) -
         return options
     if "summary" in syntax.code(definition.body):
         return ["int64", "int32", "float32"]
-    uses = uses_of(cells, definition.body, parameter_of(path))
+    uses = cells.uses_of(definition.body, parameter_of(path))
     is_number = uses and len(list(uses_in_arithmetic(cells, definition.body, path))) == len(uses)
     return ["float32", "int32", "int64"] if is_number else options
