@@ -79,7 +79,7 @@ def searched(monkeypatch, after, alarms, ruling=HOLDS):
     )
     monkeypatch.setattr(
         "tfmagic.fixes.proposals",
-        lambda finding, _: [[Candidate(finding.function, finding.function, Claim(lasts=True))]],
+        lambda finding, *_: [[Candidate(finding.function, finding.function, Claim(lasts=True))]],
     )
     monkeypatch.setattr(
         "tfmagic.rules.diagnose", lambda evidence, _: SimpleNamespace(findings=after[evidence.sources][0])

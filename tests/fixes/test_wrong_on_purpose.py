@@ -71,7 +71,7 @@ WRONG = {
 def judge(notebook, monkeypatch, cell, candidate, flags=""):
     search, lead = session.find_fix, Finding("slow-line", "warning", "", "")
     monkeypatch.setattr(session, "find_fix", lambda *given: search(*given[:3], [lead], *given[4:]))
-    monkeypatch.setattr("tfmagic.fixes.proposals", lambda finding, _: [[candidate]] * (finding is lead))
+    monkeypatch.setattr("tfmagic.fixes.proposals", lambda finding, *_: [[candidate]] * (finding is lead))
     notebook.run(SETUP)
     return notebook.magic(f"tffix --budget 120 {flags}", cell).fix
 

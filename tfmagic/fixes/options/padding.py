@@ -2,18 +2,13 @@
 
 import ast
 import collections
-from collections.abc import Iterator
 
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Draft, Lead, syntax
 from tfmagic.fixes.editing.keras_calls import pipeline_of
 from tfmagic.fixes.tracing.arguments import Conversion, convert_arguments
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import FunctionFacts, KerasUse, Recording
+from tfmagic.model.recording import FunctionFacts, KerasUse
 
 _OF_A_TENSOR = '''\
 def {padded}(tensor, *axes):
@@ -31,15 +26,15 @@ def {padded}(tensor):
 _IN_ORDER = " The loader's batches now come in their order, and its `on_epoch_end` is not called."
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for facts in recording.functions:
-        if (facts.jit_function or facts.name) != finding.function or not facts.stats.xla_compiles:
+def candidates(lead: Lead) -> Candidates:
+    for facts in lead.recording.functions:
+        if (facts.jit_function or facts.name) != lead.finding.function or not facts.stats.xla_compiles:
             continue
-        draft, padded = Draft(cells), cells.fresh_name("padded")
-        use = next((each for each in recording.keras if each.name == facts.name), None)
+        draft, padded = lead.draft(), lead.cells.fresh_name("padded")
+        use = next((each for each in lead.recording.keras if each.name == facts.name), None)
         if use is None:
             _pad_arguments(draft, facts, padded)
-        elif use.varying_shapes > 1 or pipeline_of(use, recording):
+        elif use.varying_shapes > 1 or pipeline_of(use, lead.recording):
             _pad_batches(draft, use, padded)
         if not draft.is_empty:
             yield draft.candidate(

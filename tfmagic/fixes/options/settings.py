@@ -1,17 +1,12 @@
 """The settings that an expert would try on a healthy job. Only the clock tells which of them pay."""
 
-from collections.abc import Iterator
 from itertools import islice
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing.cells import Cells
+from tfmagic.fixes.editing import Candidates, Lead
 from tfmagic.fixes.editing.compiled_models import with_option
-from tfmagic.fixes.editing.draft import Draft
-from tfmagic.fixes.editing.functions import definition_of, own_function, set_option, wrappers_of
+from tfmagic.fixes.editing.functions import set_options
 from tfmagic.fixes.editing.keras_calls import uses_at
 from tfmagic.fixes.options.training_options import larger_batch
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
 
 _XLA = "XLA rounds in another way, draws other random numbers, and compiles again for each new shape."
 _PRECISION = (
@@ -20,10 +15,11 @@ _PRECISION = (
 )
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    yield from larger_batch(finding, recording, cells)
+def candidates(lead: Lead) -> Candidates:
+    recording, cells = lead.recording, lead.cells
+    yield from larger_batch(lead)
     xla, title = ("False", "Turn XLA off") if recording.run.uses_xla else ("True", "Turn XLA on")
-    for use, _ in islice(uses_at(finding, recording, cells, "fit", "evaluate", "predict"), 1):
+    for use, _ in islice(uses_at(lead, "fit", "evaluate", "predict"), 1):
         for draft in islice(with_option(cells, use, "jit_compile", xla), 1):
             yield draft.candidate(title, changes=_XLA)
         is_open = use.batches >= 32 and not any(cells.mentioning("steps_per_execution"))
@@ -32,10 +28,8 @@ def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator
         # A layer takes the policy when it is made, and only `fit` scales the loss by itself.
         if use.method == "fit" and recording.models and not any(cells.mentioning("mixed_precision")):
             is_on_a_gpu = recording.devices and any(each.startswith("GPU") for each in recording.devices.used)
-            draft, policy = Draft(cells), "mixed_float16" if is_on_a_gpu else "mixed_bfloat16"
+            draft, policy = lead.draft(), "mixed_float16" if is_on_a_gpu else "mixed_bfloat16"
             draft.prepend(f'{draft.keras}.mixed_precision.set_global_policy("{policy}")')
             yield draft.candidate(f"Train in `{policy}`", changes=_PRECISION)
-    draft, facts = Draft(cells), own_function(finding, recording)
-    for wrapper in wrappers_of(cells, definition_of(cells, facts), facts.call_site) if facts else ():
-        set_option(draft, wrapper, "jit_compile", xla)
-    yield from () if draft.is_empty else [draft.candidate(title, changes=_XLA)]
+    if (facts := lead.own_function) and set_options(draft := lead.draft(), facts, jit_compile=xla):
+        yield draft.candidate(title, changes=_XLA)

@@ -1,46 +1,39 @@
 """Options: rewrites that are faster because they change the training."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from tfmagic.fixes.candidate import Candidate
-from tfmagic.fixes.editing import syntax
-from tfmagic.fixes.editing.cells import Cells
-from tfmagic.fixes.editing.draft import Draft
+from tfmagic.fixes.editing import Candidates, Lead, syntax
 from tfmagic.fixes.editing.functions import definition_at
-from tfmagic.fixes.editing.keras_calls import pipeline_of, set_argument, uses_at, validation_of
-from tfmagic.fixes.input.loaders import cached_loaders
-from tfmagic.model.finding import Finding
-from tfmagic.model.recording import Recording
+from tfmagic.fixes.editing.keras_calls import pipeline_of, uses_at, validation_of
+from tfmagic.fixes.input import cache_loader
 
 _MOST_EPOCHS_APART, _BATCHES_APART = 5, 10
 
 
-def candidates(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
+def candidates(lead: Lead) -> Candidates:
     ways = {
         "small-batches": larger_batch,
         "slow-validation": _validating_less,
         "slow-callback": _calling_less,
         "repeated-input-work": _keeping_the_batches,
     }
-    return ways[finding.code](finding, recording, cells)
+    return ways[lead.finding.code](lead)
 
 
-def _keeping_the_batches(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    return cached_loaders(recording, cells, shuffled_too=True)
+def _keeping_the_batches(lead: Lead) -> Candidates:
+    return cache_loader.candidates(lead, shuffled_too=True)
 
 
-def larger_batch(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for use, call in uses_at(finding, recording, cells, "fit"):
-        pipeline, data = pipeline_of(use, recording), syntax.argument(call, 0, "x")
+def larger_batch(lead: Lead) -> Candidates:
+    for use, call in uses_at(lead, "fit"):
+        pipeline, data = pipeline_of(use, lead.recording), syntax.argument(call, 0, "x")
         is_arrays = syntax.argument(call, 1, "y") is not None
         now = (use.batch_size or 32) if is_arrays else pipeline and pipeline.batch_size
         if not now or data is None or use.step_limit:
             continue
-        draft, size = Draft(cells), max(64, 4 * now)
+        draft, size = lead.draft(), max(64, 4 * now)
         if is_arrays:
-            set_argument(draft, call, 2, "batch_size", str(size))
+            draft.set_argument(call, 2, "batch_size", str(size))
         else:
             draft.replace(data, f"{syntax.operand(data)}.rebatch({size})")
         yield draft.candidate(
@@ -51,13 +44,17 @@ def larger_batch(finding: Finding, recording: Recording, cells: Cells) -> Iterat
         )
 
 
-def _validating_less(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for use, call in uses_at(finding, recording, cells, "fit"):
+def _validating_less(lead: Lead) -> Candidates:
+    for use, call in uses_at(lead, "fit"):
         epochs = use.epochs // use.calls
         # The last epoch has to be among those that are validated.
         apart = next((each for each in range(_MOST_EPOCHS_APART, 1, -1) if epochs % each == 0), epochs)
-        if validation_of(use, recording) and apart > 1 and "validation_freq" not in syntax.keywords(call):
-            draft = Draft(cells)
+        if (
+            validation_of(use, lead.recording)
+            and apart > 1
+            and "validation_freq" not in syntax.keywords(call)
+        ):
+            draft = lead.draft()
             draft.set_keyword(call, "validation_freq", str(apart))
             yield draft.candidate(
                 f"Validate after every {apart} epochs",
@@ -65,14 +62,14 @@ def _validating_less(finding: Finding, recording: Recording, cells: Cells) -> It
             )
 
 
-def _calling_less(finding: Finding, recording: Recording, cells: Cells) -> Iterator[Candidate]:
-    for callback in sorted(recording.callbacks, key=lambda each: -each.seconds)[:1]:
-        hook = definition_at(cells, callback.site)
+def _calling_less(lead: Lead) -> Candidates:
+    for callback in sorted(lead.recording.callbacks, key=lambda each: -each.seconds)[:1]:
+        hook = definition_at(lead.cells, callback.site)
         if not isinstance(hook, cst.FunctionDef) or not isinstance(hook.body, cst.IndentedBlock):
             continue
         unit = next((each for each in ("batch", "epoch") if each in hook.name.value), None)
         if unit and len(parameters := syntax.parameters(hook)) > 1:
-            draft, apart = Draft(cells), _BATCHES_APART if unit == "batch" else _MOST_EPOCHS_APART
+            draft, apart = lead.draft(), _BATCHES_APART if unit == "batch" else _MOST_EPOCHS_APART
             draft.insert_before(
                 hook.body.body[0], syntax.statements(f"if {parameters[1]} % {apart}:\n    return")
             )

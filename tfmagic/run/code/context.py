@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfmagic.model.context import Context
-from tfmagic.model.names import names_in
 from tfmagic.model.parsing import parse_quietly
 from tfmagic.model.wording import counted
 from tfmagic.probe.source.libraries import package_of
 from tfmagic.probe.source.locator import is_user_class, is_user_file
 from tfmagic.run.code.cell import Cell
+from tfmagic.syntax import reach
+from tfmagic.syntax.names import names_in
 
 _MOST_CHARACTERS, _MOST_VALUES, _LONGEST_LITERAL = 12_000, 40, 8
 _NUMERICAL = ("numpy", "tensorflow", "keras", "tf_keras", "pandas", "scipy")
@@ -23,7 +24,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 def context_of(cell: Cell) -> Context:
     namespace, statements = cell.shell.user_ns, list(_earlier_statements(cell))
     own = names_in(cell.tree)
-    wanted, used = _read_first(cell), set(own.mentions)
+    wanted, used = set(reach.inputs(cell.tree.body)), set(own.mentions)
     definitions: list[str] = []
     for text, statement in reversed(statements):
         names = names_in(statement)
@@ -45,15 +46,6 @@ def context_of(cell: Cell) -> Context:
         if (kind := _described(namespace[name]))
     )
     return Context(tuple(dict.fromkeys(kept)), tuple(values)[:_MOST_VALUES])
-
-
-def _read_first(cell: Cell) -> set[str]:
-    """The names that it reads before any statement of its own has bound them."""
-    found, bound = set[str](), set[str]()
-    for names in map(names_in, cell.tree.body):
-        found |= set(names.reads) - bound
-        bound |= names.binds
-    return found
 
 
 def _earlier_statements(cell: Cell) -> Iterator[tuple[str, ast.stmt]]:

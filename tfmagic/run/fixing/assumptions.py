@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator
 
 from tfmagic.fixes import Assumption
-from tfmagic.model.names import names_in
 from tfmagic.model.recording import FunctionFacts
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.frozen_code import UnseenCode
 from tfmagic.run.fixing.seams import CloseLook
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.rehearsal import Rehearser
+from tfmagic.syntax.names import names_in
 
 # Only for a job that has not run to its end, where the files themselves cannot tell.
 _MAY_WRITE = frozenset(
@@ -72,7 +72,9 @@ def _why_files_may_change(
     steps_began = rehearser.real_run_began + real.recording.run.setup_seconds
     for path in (*map(os.fsdecode, before.paths), *before.outcome.files_read):
         with contextlib.suppress(OSError, ValueError):
-            if os.path.getmtime(path) > steps_began and not path.endswith(".py"):
+            # tfmagic itself reads the system's files, to see how much memory is free.
+            is_data = not path.endswith(".py") and not path.startswith(("/proc/", "/sys/"))
+            if is_data and os.path.getmtime(path) > steps_began:
                 return f"the cell changes `{os.path.basename(path)}`, which the rewrite reads only once"
     loops = (
         node for each in unseen.statements for node in ast.walk(each) if isinstance(node, ast.For | ast.While)

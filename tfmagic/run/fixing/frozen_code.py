@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
-from tfmagic.model.names import names_in
 from tfmagic.probe.source.locator import GENERATED_FILE_PREFIX
 from tfmagic.probe.source.source_index import index_of
 from tfmagic.run.code.cell import Cell
-from tfmagic.run.snapshot import reach
 from tfmagic.run.snapshot.walk import Walk
+from tfmagic.syntax import reach
+from tfmagic.syntax.names import names_in
 
 _CONTAINERS = (list, dict, set, collections.deque, bytearray)
 _ONLY_READ = {*dir(tuple), *dir(frozenset), *dir(bytes), "get", "items", "keys", "values"}

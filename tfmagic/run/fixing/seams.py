@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from tfmagic.model.wording import counted
 from tfmagic.probe.core import internals
-from tfmagic.probe.core.patches import Patches
+from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.rehearsing import pipelines
 from tfmagic.probe.rehearsing.cold_start import hide_traces
-from tfmagic.probe.rehearsing.draws import pin_draws
+from tfmagic.probe.rehearsing.draws import PINNED_TWINS, pin_draws
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.fixing.frozen_code import FrozenCode
@@ -43,6 +43,8 @@ class Reading(NamedTuple):
     outline: list[object]
     runs_python: bool
     passes: list[Pass]
+    draws: int
+    """That TensorFlow made for its Python meanwhile. They are pinned, so the elements do not show them."""
 
 
 class CloseLook:
@@ -57,6 +59,7 @@ class CloseLook:
         self.paths: set[bytes] = set()
         """The texts that its datasets start from, which may name files."""
         self._datasets: list[Any] = []
+        self._draws: list[None] = []
         self._like, self._seconds, self._reads_data = like, rehearser.options.budget, reads_data
         self.plan = Plan(cell, None, math.inf, _STEPS, repeatable=True, to_the_end=True, set_up=_pin)
         self.outcome = rehearser.rehearse(self.plan.but(set_up=self._watch, afterwards=self._read))
@@ -65,7 +68,12 @@ class CloseLook:
         def note(frame: FrameType) -> None:
             self.frozen.add(frame.f_code)
 
+        def counting(draw: AnyCallable) -> AnyCallable:
+            return lambda *args, **kwargs: self._draws.append(None) or draw(*args, **kwargs)  # type: ignore[func-returns-value]
+
         _pin(patches)
+        for name in PINNED_TWINS:
+            patches.wrap(internals.module("ops.gen_random_ops"), name, counting)
         pipelines.note_frozen_code(patches, note)
         pipelines.note_datasets(patches, self._note_dataset)
 
@@ -89,8 +97,9 @@ class CloseLook:
             limits = [len(each.elements) + each.is_whole for other in others for each in other.passes]
             seconds = math.inf if limits else self._seconds / _PASSES / len(datasets)
             read = functools.partial(_read_pass, seam, keeper, seconds, is_interrupted)
+            self._draws.clear()
             passes = list(map(read, limits or [_MOST_ELEMENTS] * _PASSES))
-            self.readings.append(Reading(outline, pipelines.runs_python(seam), passes))
+            self.readings.append(Reading(outline, pipelines.runs_python(seam), passes, len(self._draws)))
 
 
 def _pin(patches: Patches) -> None:
@@ -131,6 +140,8 @@ def same_elements(before: CloseLook, after: CloseLook) -> Ruling:
         return unknown("Its pipelines are too unlike the original's to be compared element by element.")
     count, is_reordered = 0, False
     for old, new in zip(before.readings, after.readings, strict=True):
+        if new.draws < old.draws and old.runs_python and all(read.is_whole for read in old.passes):
+            return fails("It changes the results. Its pipeline draws fewer random numbers.")
         for number, (mine, theirs) in enumerate(zip(old.passes, new.passes, strict=True), 1):
             count += len(mine.elements)
             if old.runs_python and not mine.is_whole:

@@ -22,12 +22,13 @@ from tfmagic.run.fixing.ruling import Ruling, fails, holds, raises, unknown
 from tfmagic.run.fixing.search_state import SearchState, why_it_does_not_fit
 from tfmagic.run.fixing.timing import why_not_faster
 from tfmagic.run.fixing.trial import NOT_SEEN_IN_REHEARSALS, WRONG_RESULTS, Trial
+from tfmagic.run.fixing.value_watch import inquiry_for
 from tfmagic.run.fixing.write_up import ONLY_OPTIONS, diff_of, write_up
 from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import Margin, is_faster
 from tfmagic.run.rehearsal import Rehearser
 
-_MOST_REWRITES_IN_ONE_FIX = 6
+_MOST_REWRITES_IN_ONE_FIX, _MOST_REASONS = 6, 3
 # A faster step brings these to light without causing them.
 _UNCOVERED = {
     "python-callback",
@@ -69,7 +70,10 @@ def find_fix(
         search.run(report)
     except KeyboardInterrupt:
         raise SearchInterrupted(search.fix("The search was interrupted.")) from None
-    return search.fix("The search ran out of time; a larger `--budget` gives it more." * search.is_cut_short)
+    fix = search.fix("The search ran out of time; a larger `--budget` gives it more." * search.is_cut_short)
+    if fix is None or fix.status != "verified":
+        rehearser.notices += list(dict.fromkeys(search.inquiry.declined))[:_MOST_REASONS]
+    return fix
 
 
 class _Search:
@@ -78,6 +82,7 @@ class _Search:
         self._runner_up: Trial | None = None
         self._tried: list[Trial] = []
         self._lost: set[str] = set()
+        self.inquiry = inquiry_for(state.rehearser)
         self._options: list[Option] = []
         self._for_a_file: Fix | None = None
         self._confined: Trial | None = None
@@ -196,7 +201,9 @@ class _Search:
             () if parent.rewrites else swapped_rewrites(finding, parent.evidence, parent.cell.shell.user_ns)
         )
         made = {each.title for each in parent.rewrites} | self._lost
-        for candidates in itertools.chain(fixes.proposals(finding, parent.evidence), in_modules):
+        for candidates in itertools.chain(
+            fixes.proposals(finding, parent.evidence, self.inquiry), in_modules
+        ):
             has_passed = False
             for candidate in self._state.guarded(candidates, finding):
                 if has_passed and not candidate.is_rival:

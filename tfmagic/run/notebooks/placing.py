@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tfmagic.model.names import names_in
 from tfmagic.syntax.ipython_lines import mask
+from tfmagic.syntax.names import names_in
 
 
 class _Statement(NamedTuple):
