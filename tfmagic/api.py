@@ -11,12 +11,12 @@ from types import TracebackType
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from tfmagic import latest
-from tfmagic.against import ShownDifference, read_earlier, with_a_run
-from tfmagic.formats import Format, format_of, render_as
 from tfmagic.model.difference import Difference
 from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
-from tfmagic.model.storage import parse_json, read_bounded, write_atomically
+from tfmagic.reports.against import ShownDifference, read_earlier, with_a_run
+from tfmagic.reports.formats import Format, format_of, render_as
+from tfmagic.reports.storage import parse_json, read_bounded, write_atomically
 
 if TYPE_CHECKING:
     from tfmagic.run.watching.budget import BudgetKeeper
@@ -169,7 +169,7 @@ def _limit(name: str, value: int | None) -> int | None:
 
 def difference(before: Report | str | os.PathLike[str], after: Report | str | os.PathLike[str]) -> Difference:
     """Did a change help? Takes two reports, or the names of their JSON files. Print the result to read it."""
-    from tfmagic.run.judging.before_after import between
+    from tfmagic.reports.before_after import between
 
     return ShownDifference(**vars(between(*masked((_side("before", before), _side("after", after))))))
 
@@ -190,7 +190,7 @@ def merge(reports: Iterable[Report | str | os.PathLike[str]]) -> Report:
 
     Raises ValueError unless they are from one run of one job under `MultiWorkerMirroredStrategy`.
     """
-    from tfmagic.run.merging import merged
+    from tfmagic.reports.merging import merged
 
     if isinstance(reports, Report | str | os.PathLike):
         raise TypeError("Give a list with one report of each worker: tfmagic.merge([first, second]).")

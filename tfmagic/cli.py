@@ -10,16 +10,16 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from tfmagic.against import read_earlier, set_against, with_a_run
 from tfmagic.api import merge, save
 from tfmagic.command import arguments
 from tfmagic.command.inputs import Script, explain_syntax_error, read_input, script_text
 from tfmagic.command.outputs import checked_output, for_task, task_in_cluster
 from tfmagic.console import Console
 from tfmagic.model.report import Report
-from tfmagic.model.storage import write_atomically
 from tfmagic.model.wording import counted
 from tfmagic.probe.core.patches import Patches, do_nothing
+from tfmagic.reports.against import read_earlier, set_against, with_a_run
+from tfmagic.reports.storage import write_atomically
 from tfmagic.run.asking.assistants import find_assistant
 from tfmagic.run.finding_codes import known_codes
 from tfmagic.run.notebooks.file import NotebookFile

@@ -11,7 +11,7 @@ import pytest
 import tfmagic
 from tests.support.notebook import compared_runs
 from tests.views import samples
-from tfmagic.model import storage
+from tfmagic.reports import storage
 
 FORMAT_1 = Path(__file__).with_name("format-1.json")
 

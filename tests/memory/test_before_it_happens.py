@@ -6,9 +6,9 @@ import warnings
 import pytest
 
 from tests.support.notebook import alarms
-from tfmagic.model.parsing import no_warnings_from, parse_quietly
 from tfmagic.probe.memory import memory_log
 from tfmagic.run.watching import live
+from tfmagic.syntax.parsing import no_warnings_from, parse_quietly
 from tfmagic.views.live import render_live_panel
 from tfmagic.views.presenter import Presenter
 

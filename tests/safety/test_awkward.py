@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.notebook import compared_runs
-from tfmagic.model.parsing import copy_of
+from tfmagic.syntax.parsing import copy_of
 
 pytestmark = pytest.mark.every_stack
 

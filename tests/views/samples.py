@@ -5,7 +5,6 @@ import random
 import statistics
 from typing import Any
 
-from tfmagic.against import set_against
 from tfmagic.model.account import Memory, MemorySample, Node
 from tfmagic.model.comparison import Agreement, Comparison
 from tfmagic.model.devices import Accelerator, DeviceCount, Devices, Placement
@@ -15,6 +14,7 @@ from tfmagic.model.functions import Argument, Change, Compile, FunctionStats, Tr
 from tfmagic.model.report import Report
 from tfmagic.model.runs import PARTS, Run, Split, Step
 from tfmagic.model.site import Site
+from tfmagic.reports.against import set_against
 
 MARKUP = """<img src=x onerror="alert('x')"></script><b id=injected>$a$ & [l](u) *e* | \x1b[31m\ud800"""
 SITE = Site("cell.py", 7, "record(index, batch)")

@@ -7,7 +7,7 @@ import pytest
 from tests.support.replay import FOLDER, replay
 from tests.views.agreement import assert_figures_agree
 from tfmagic import rules
-from tfmagic.run.judging.before_after import NEED_A_REHEARSAL
+from tfmagic.reports.before_after import NEED_A_REHEARSAL
 from tfmagic.run.options import Options
 from tfmagic.run.reporting import build_report
 

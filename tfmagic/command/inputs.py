@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmagic.model.report import Report
-from tfmagic.model.storage import parse_json, read_bounded
 from tfmagic.model.wording import shorten, size
+from tfmagic.reports.storage import parse_json, read_bounded
 from tfmagic.run.notebooks.file import NotebookFile, read_notebook
 
 # A syntax tree takes about a hundred times the size of its source.

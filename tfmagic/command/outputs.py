@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from tfmagic.formats import format_of
+from tfmagic.reports.formats import format_of
 
 
 def checked_output(name: str, *input_names: str, is_a_report: bool = True) -> Path:

@@ -3,7 +3,7 @@
 import collections
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfmagic.model.recording import TimedSite
 from tfmagic.model.site import Site
@@ -13,12 +13,10 @@ from tfmagic.probe.core.patches import do_nothing
 from tfmagic.probe.core.step_log import StepKind, StepLog
 from tfmagic.probe.core.supervisor import Supervisor
 from tfmagic.probe.core.timeline import Timeline
+from tfmagic.probe.records.function_record import FunctionRecord
+from tfmagic.probe.records.keras_record import KerasRecord
 from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.source.stack_reader import StackReader
-
-if TYPE_CHECKING:
-    from tfmagic.probe.functions.function_record import FunctionRecord
-    from tfmagic.probe.keras.keras_record import KerasRecord
 
 
 class SiteTotals:

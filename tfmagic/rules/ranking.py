@@ -12,7 +12,7 @@ from tfmagic.rules.catalogue import all_rules
 from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.engine.worth import weighed
 from tfmagic.rules.tracing.retracing import has_settled
-from tfmagic.rules.used_kernel import spared
+from tfmagic.rules.used_kernel import paid_by_earlier_runs
 
 _SEVERITIES = ("error", "warning", "note")
 _MOST_OF_ONE_CODE = 3
@@ -35,7 +35,7 @@ def diagnose(evidence: Evidence, silenced: Collection[str] = ()) -> Diagnosis:
 
     try:
         seen = {each.subject for each in found if each.is_alarm}
-        found += [each for each in spared(evidence, rules.values()) if each.subject not in seen]
+        found += [each for each in paid_by_earlier_runs(evidence, rules.values()) if each.subject not in seen]
     except Exception as error:
         notices.append(
             f"The check for graphs of earlier runs failed and was left out ({shorten(repr(error))})."

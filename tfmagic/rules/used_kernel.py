@@ -13,7 +13,7 @@ from tfmagic.rules.engine.worth import weighed
 EARLIER_RUN = "this run was quick only because an earlier one had built its graphs"
 
 
-def spared(evidence: Evidence, rules: Iterable[Rule]) -> Iterator[Finding]:
+def paid_by_earlier_runs(evidence: Evidence, rules: Iterable[Rule]) -> Iterator[Finding]:
     """From the cold rehearsal; without one, from the signatures of the graphs that were used."""
     cold = evidence.cold or _as_if_cold(evidence.real)
     for rule in (each for each in rules if each.paid_once and cold.functions):

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from tfmagic import fixes
 from tfmagic.model.comparison import Comparison
-from tfmagic.model.parsing import deep_recursion
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import Mode, Run
 from tfmagic.probe.core.supervisor import COMPARED_CALLS
@@ -19,6 +18,7 @@ from tfmagic.run.judging.outcome import Outcome
 from tfmagic.run.judging.speed import lead_per_step
 from tfmagic.run.rehearsal import Plan, Rehearser
 from tfmagic.run.rehearsal.rehearser import COMPILING, ENDLESS
+from tfmagic.syntax.parsing import deep_recursion
 
 _NOTABLE_SHARE, _NOTABLE_SECONDS, _COST_OF_A_CALL_SECONDS = 0.25, 0.05, 0.002
 _NO_FUNCTION = (

@@ -4,7 +4,7 @@ import ast
 import re
 from typing import NamedTuple
 
-from tfmagic.model.parsing import parse_quietly
+from tfmagic.syntax.parsing import parse_quietly
 
 _IPYTHON_LINE = re.compile(r"\s*(?:[!%?]|[\w.,()\[\] ]+=\s*[!%]|[\w.*]+\?\??\s*$)")
 # Under any other cell magic, the body is not run as Python in the notebook's namespace.

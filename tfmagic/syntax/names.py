@@ -9,7 +9,7 @@ import symtable
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tfmagic.model.parsing import deep_recursion, parse_quietly
+from tfmagic.syntax.parsing import deep_recursion, parse_quietly
 
 # Each of these becomes a form with the same scopes, which `symtable` takes in a fragment and never inlines.
 _PLAINER: dict[type, type] = {

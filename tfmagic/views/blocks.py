@@ -13,7 +13,7 @@ class Heading(NamedTuple):
     text: str
 
 
-class Source(NamedTuple):
+class QuotedLine(NamedTuple):
     place: str
     code: str
 
@@ -69,4 +69,4 @@ class Drawing(NamedTuple):
     blocks: "Sequence[Block]" = ()
 
 
-Block = Words | Heading | Source | Code | Table | Card | Folded | Aside | Drawing
+Block = Words | Heading | QuotedLine | Code | Table | Card | Folded | Aside | Drawing

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from tfmagic.model.credentials import without_credentials
 from tfmagic.model.report import Report
-from tfmagic.views.blocks import Aside, Block, Card, Code, Drawing, Folded, Heading, Source, Table, Words
+from tfmagic.views.blocks import Aside, Block, Card, Code, Drawing, Folded, Heading, QuotedLine, Table, Words
 from tfmagic.views.outline import outline
 from tfmagic.views.prose import SENTENCE_LIMIT, labelled, one_line, printable, spans
 
@@ -28,7 +28,7 @@ def _paragraphs(blocks: Iterable[Block]) -> Iterator[str]:
                 yield from map(_prose, texts)
             case Heading(text):
                 yield f"### {_prose(text)}"
-            case Source(place, code):
+            case QuotedLine(place, code):
                 yield ": ".join(filter(None, [_prose(place), code and _code(code)]))
             case Code(text, "diff") if text:
                 # Even the patch for a file is here to be read, and not to be applied.

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from tfmagic.model.finding import Finding
 from tfmagic.model.masking import masked
 from tfmagic.model.report import Report
-from tfmagic.views.blocks import Block, Card, Code, Drawing, Folded, Source, Table, Words
+from tfmagic.views.blocks import Block, Card, Code, Drawing, Folded, QuotedLine, Table, Words
 from tfmagic.views.content.findings import location
 from tfmagic.views.outline import outline
 from tfmagic.views.prose import labelled, one_line, printable, sentence, spans
@@ -43,7 +43,7 @@ def _lines(blocks: Iterable[Block], indent: str) -> Iterator[str]:
                 yield from map(sentence, texts)
             case Words(texts):
                 yield from _wrapped(texts, indent)
-            case Source():
+            case QuotedLine():
                 yield indent + "    ".join(filter(None, block))
             case Code(text, "diff") if text:
                 yield from ["", textwrap.indent(text, indent, lambda _: True), ""]

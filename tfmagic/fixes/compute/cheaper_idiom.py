@@ -11,7 +11,7 @@ import libcst as cst
 from tfmagic.fixes.claim import Claim
 from tfmagic.fixes.editing import Candidates, Cells, Lead, syntax
 from tfmagic.fixes.editing.compiled_models import draft_for
-from tfmagic.model.parsing import parse_quietly
+from tfmagic.syntax.parsing import parse_quietly
 
 CLAIM = Claim(lasts=True)
 

@@ -13,8 +13,8 @@ import libcst as cst
 from tfmagic.fixes.editing import Draft, syntax
 from tfmagic.fixes.editing.inlining import arguments_of, as_expression, substituted
 from tfmagic.fixes.values import Declined
-from tfmagic.model.parsing import parse_quietly
 from tfmagic.syntax.names import last_name, stored
+from tfmagic.syntax.parsing import parse_quietly
 
 Library = Literal["tensorflow", "numpy", "pandas"]
 READ_A_VALUE = ("float", "int", "numpy", "item", "range", "predict")

@@ -12,9 +12,9 @@ from tfmagic.fixes.editing import syntax
 from tfmagic.fixes.editing.cells import Cells
 from tfmagic.fixes.editing.lead import Lead
 from tfmagic.model.evidence import Source
-from tfmagic.model.parsing import parse_quietly
 from tfmagic.model.site import Site
 from tfmagic.syntax.names import last_name, names_in, own_nodes
+from tfmagic.syntax.parsing import parse_quietly
 
 Tree = TypeVar("Tree", bound=ast.AST)
 

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tfmagic.model.parsing import no_warnings_from
 from tfmagic.probe.devices.facts import Gpu
+from tfmagic.syntax.parsing import no_warnings_from
 
 
 @functools.cache

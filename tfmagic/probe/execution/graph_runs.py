@@ -17,12 +17,12 @@ from tfmagic.probe.execution.graph_time import PLAIN, PROFILED, READS, Before, G
 from tfmagic.probe.execution.python_calls import PythonCallHooks
 from tfmagic.probe.execution.step_inputs import StepInputs
 from tfmagic.probe.functions import graphs
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.functions.function_table import Instance
 from tfmagic.probe.functions.inherited import note_first_run
 from tfmagic.probe.functions.streak import Streak
 from tfmagic.probe.inside.profiler import GraphProfiler
 from tfmagic.probe.instrument import Instrument
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.source.locator import foreign_frames
 from tfmagic.probe.state import ProbeState
 

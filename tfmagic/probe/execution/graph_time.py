@@ -9,8 +9,8 @@ from tfmagic.probe.execution.counters import Counters
 from tfmagic.probe.execution.estimates import ESTIMATED_FIGURES, Estimator, Spent
 from tfmagic.probe.execution.overlapped_input import OVERLAPPED_FIGURES, exposed_wait
 from tfmagic.probe.execution.python_calls import PythonCallHooks
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.functions.graphs import CALLBACK_OPS, INPUT_OPS
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.state import ProbeState
 
 # A graph only computes; or also reads an iterator; or calls back into Python or feeds replicas.

@@ -14,9 +14,9 @@ from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.functions import graphs
-from tfmagic.probe.functions.function_record import Callback, FunctionRecord
 from tfmagic.probe.functions.function_table import short_name, unwrap
 from tfmagic.probe.instrument import Instrument
+from tfmagic.probe.records.function_record import Callback, FunctionRecord
 from tfmagic.probe.source.locator import is_user_file
 from tfmagic.probe.state import ProbeState
 

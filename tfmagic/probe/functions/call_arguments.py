@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfmagic.model.functions import Argument
-from tfmagic.probe.functions import signatures
+from tfmagic.probe.source import signatures
 
 _SHOWN_ARGUMENTS = 12
 

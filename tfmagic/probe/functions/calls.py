@@ -15,13 +15,13 @@ from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.stretches import Stretch
 from tfmagic.probe.core.supervisor import COMPARED_CALLS
 from tfmagic.probe.functions.call_arguments import array_arguments, tensor_arguments
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.functions.function_table import FunctionTable, Instance
 from tfmagic.probe.functions.graphs import CALLBACK_OPS
 from tfmagic.probe.functions.streak import Streak
 from tfmagic.probe.hazards.scopes import scope_of_function
 from tfmagic.probe.hazards.search import HazardSearch
 from tfmagic.probe.instrument import Instrument
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.source.failures import describe_failure, mark_of
 from tfmagic.probe.state import ProbeState
 

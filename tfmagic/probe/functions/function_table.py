@@ -13,9 +13,9 @@ from tfmagic.model.site import Site
 from tfmagic.model.wording import shorten
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.stretches import Stretch
-from tfmagic.probe.functions.function_record import FunctionRecord
-from tfmagic.probe.functions.signatures import Signature
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.source.locator import PACKAGE_FOLDER, Locator, is_user_file
+from tfmagic.probe.source.signatures import Signature
 
 _REMEMBERED_SIGNATURES = 16
 _CALL_MACHINERY = ("polymorphic_function", "def_function", "function.py", "traceback_utils", "autograph")

@@ -15,12 +15,12 @@ from tfmagic.model.recording import Constant, Hazard, Unrolling
 from tfmagic.model.site import Site
 from tfmagic.probe.functions import graphs
 from tfmagic.probe.functions.fragile_arithmetic import FRAGILE_OPS, fragile_form
-from tfmagic.probe.functions.function_record import FunctionRecord
-from tfmagic.probe.functions.signatures import dimensions_of
 from tfmagic.probe.hazards.layer_settings import Setting, settings_read_by
-from tfmagic.probe.hazards.names import Names
 from tfmagic.probe.hazards.scopes import Scope, runs_a_lambda, scope_of_frame
+from tfmagic.probe.outside.names import Names
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.source.locator import Locator
+from tfmagic.probe.source.signatures import dimensions_of
 
 _LARGE_CONSTANT_BYTES = 1_000_000
 _GRADIENT_FILES = ("backprop.py", "gradients_util.py")

@@ -7,8 +7,9 @@ from typing import Any
 
 from tfmagic.model.functions import Trace
 from tfmagic.model.site import Site
-from tfmagic.probe.functions import graphs, signatures, trace_requests
-from tfmagic.probe.functions.function_record import FunctionRecord
+from tfmagic.probe.functions import graphs, trace_requests
+from tfmagic.probe.records.function_record import FunctionRecord
+from tfmagic.probe.source import signatures
 
 # As the rules about graphs that are costly to build have them, or a little less.
 _MANY_GRAPHS, _MANY_COPIES, _MANY_NODES, _LARGE_ELEMENTS = 5, 30, 500, 1_000_000

@@ -5,9 +5,9 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from tfmagic.probe.core.internals import function_class, module
-from tfmagic.probe.functions import signatures
-from tfmagic.probe.functions.signatures import Signature
+from tfmagic.probe.source import signatures
 from tfmagic.probe.source.locator import foreign_frames
+from tfmagic.probe.source.signatures import Signature
 
 
 class TraceRequest(NamedTuple):

@@ -19,7 +19,7 @@ from tfmagic.probe.core import internals
 from tfmagic.probe.core.ledger import GC, TRACE
 from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.core.step_log import StepLog
-from tfmagic.probe.functions import graphs, signatures
+from tfmagic.probe.functions import graphs
 from tfmagic.probe.functions.function_table import (
     FunctionTable,
     Instance,
@@ -32,6 +32,7 @@ from tfmagic.probe.functions.trace_requests import TraceRequest, cached_signatur
 from tfmagic.probe.hazards.scopes import scope_of_function
 from tfmagic.probe.hazards.search import HazardSearch
 from tfmagic.probe.instrument import Instrument
+from tfmagic.probe.source import signatures
 from tfmagic.probe.source.failures import mark_of
 from tfmagic.probe.source.locator import is_user_file
 from tfmagic.probe.state import ProbeState

@@ -9,7 +9,7 @@ import time
 import types
 from typing import Any, Literal
 
-from tfmagic.probe.hazards.lookups import is_from
+from tfmagic.probe.outside.lookups import is_from
 
 Effect = Literal["random", "clock", "output", "progress"]
 

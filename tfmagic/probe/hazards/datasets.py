@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfmagic.probe.core import internals
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.functions.function_table import FunctionTable
 from tfmagic.probe.hazards.scopes import scope_of_function
 from tfmagic.probe.hazards.search import HazardSearch
-from tfmagic.probe.hazards.values import ValueWatch
+from tfmagic.probe.outside.values import ValueWatch
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.source.locator import Locator
 
 _Watched = tuple[FunctionRecord, ValueWatch]

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from tfmagic.model.recording import Hazard, HazardKind
 from tfmagic.model.site import Site
-from tfmagic.probe.functions.function_record import FunctionRecord
-from tfmagic.probe.hazards import leaks, lookups, syntax
-from tfmagic.probe.hazards.lookups import UNKNOWN, Getter
+from tfmagic.probe.hazards import syntax
 from tfmagic.probe.hazards.scopes import Scope
-from tfmagic.probe.hazards.values import ValueWatch
+from tfmagic.probe.outside import leaks, lookups
+from tfmagic.probe.outside.lookups import UNKNOWN, Getter
+from tfmagic.probe.outside.values import ValueWatch
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.source.source_index import Function
 

@@ -4,8 +4,8 @@ import types
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfmagic.probe.hazards import lookups
-from tfmagic.probe.hazards.lookups import Getter
+from tfmagic.probe.outside import lookups
+from tfmagic.probe.outside.lookups import Getter
 from tfmagic.probe.source.locator import is_user_file
 
 

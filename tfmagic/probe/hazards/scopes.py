@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfmagic.probe.functions.function_table import unwrap
-from tfmagic.probe.hazards import lookups, syntax
-from tfmagic.probe.hazards.lookups import UNKNOWN
-from tfmagic.probe.hazards.names import Names
+from tfmagic.probe.hazards import syntax
+from tfmagic.probe.outside import lookups
+from tfmagic.probe.outside.lookups import UNKNOWN
+from tfmagic.probe.outside.names import Names
 from tfmagic.probe.source.locator import Locator, is_user_file
 from tfmagic.probe.source.source_index import Function
 from tfmagic.syntax.names import last_name

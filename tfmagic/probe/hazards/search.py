@@ -6,12 +6,13 @@ import types
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tfmagic.probe.functions.function_record import FunctionRecord
-from tfmagic.probe.hazards import branches, callables, lookups, syntax
+from tfmagic.probe.hazards import branches, callables, syntax
 from tfmagic.probe.hazards.effects import Effects
-from tfmagic.probe.hazards.lookups import UNKNOWN
 from tfmagic.probe.hazards.scopes import Scope, bind_arguments, scope_of_callee
-from tfmagic.probe.hazards.values import ValueWatch
+from tfmagic.probe.outside import lookups
+from tfmagic.probe.outside.lookups import UNKNOWN
+from tfmagic.probe.outside.values import ValueWatch
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.source.source_index import Function, spans
 from tfmagic.syntax.names import last_name

@@ -15,7 +15,6 @@ from tfmagic.probe.core import internals
 from tfmagic.probe.core.ledger import EXECUTE, INPUT, OWN, PROFILING, SYNC
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.devices import drain, is_asynchronous
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.inside import gpu_tracing
 from tfmagic.probe.inside.drivers import with_drivers
 from tfmagic.probe.inside.graph_costs import with_limits, with_ops
@@ -25,6 +24,7 @@ from tfmagic.probe.inside.op_times import Op, OpTimes, event_bytes, read_gpu_tim
 from tfmagic.probe.inside.session import ProfilerSession
 from tfmagic.probe.instrument import Instrument
 from tfmagic.probe.limits.yardstick import cores
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.state import ProbeState
 
 # A function is first looked into once it has computed for this long, and again each time that this has

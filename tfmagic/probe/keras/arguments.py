@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 from tfmagic.probe.core import internals
-from tfmagic.probe.functions.signatures import dimensions_of, shape_text
-from tfmagic.probe.keras.keras_record import KerasRecord
+from tfmagic.probe.records.keras_record import KerasRecord
+from tfmagic.probe.source.signatures import dimensions_of, shape_text
 
 _DEFAULT_BATCH_SIZE = 32
 

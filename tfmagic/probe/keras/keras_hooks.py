@@ -18,10 +18,11 @@ from tfmagic.probe.core.stretches import Stretch
 from tfmagic.probe.core.supervisor import COMPARED_CALLS
 from tfmagic.probe.instrument import Instrument
 from tfmagic.probe.keras.arguments import read_arguments
-from tfmagic.probe.keras.keras_record import KerasRecord
+from tfmagic.probe.keras.callbacks import log_span, mark_callbacks
 from tfmagic.probe.keras.padding import padding_of
-from tfmagic.probe.keras.phases import VALIDATION, Phases, log_span, mark_callbacks
 from tfmagic.probe.keras.xla_choice import chooses_xla_on_gpu
+from tfmagic.probe.records.keras_record import KerasRecord
+from tfmagic.probe.records.phases import VALIDATION, Phases
 from tfmagic.probe.source.failures import mark_of
 from tfmagic.probe.state import ProbeState
 

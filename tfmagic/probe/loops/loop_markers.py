@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
-from tfmagic.model.parsing import deep_recursion
 from tfmagic.probe.loops.passes import Loop, LoopTracker
+from tfmagic.syntax.parsing import deep_recursion
 
 # Compiled in as a constant and then swapped for the live object, so the user's namespace gains no name.
 _PLACEHOLDER = "\0tfmagic loop markers\0"

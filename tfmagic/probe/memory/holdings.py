@@ -10,10 +10,10 @@ from typing import Any
 from tfmagic.model.account import Buffer, Holding, Memory, MemorySample
 from tfmagic.model.recording import Recording
 from tfmagic.probe.devices.gpu_memory import gpu_bytes_in_use
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.inside.layers import LayerNames, layers_within
 from tfmagic.probe.memory.footprint import Footprint, batch_of
 from tfmagic.probe.memory.headroom import headroom_bytes, resident_bytes
+from tfmagic.probe.records.function_record import FunctionRecord
 
 OPTIMIZERS = ("BaseOptimizer", "_BaseOptimizer", "OptimizerV2")
 _FEWEST_BYTES, _MOST_ROWS, _SAMPLED_ITEMS, _DEPTH = 1_000_000, 12, 8, 2

@@ -16,7 +16,6 @@ from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.stretches import Landmark, Path
 from tfmagic.probe.devices.gpu_memory import gpu_bytes_in_use, gpu_headroom_bytes
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.instrument import Instrument
 from tfmagic.probe.memory import allocated, holdings
 from tfmagic.probe.memory.buffers import Buffers
@@ -25,6 +24,7 @@ from tfmagic.probe.memory.headroom import headroom_bytes, peak_resident_bytes
 from tfmagic.probe.memory.holders import find_holder, growing, lengths
 from tfmagic.probe.memory.made_at import MadeAt
 from tfmagic.probe.memory.shortage import for_weights, read_shortage
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.state import ProbeState
 
 _MOST_SAMPLES, _SHORTEST_PAUSE_SECONDS = 128, 0.02

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tfmagic.model.evidence import Source
-from tfmagic.model.parsing import parse_quietly
 from tfmagic.model.site import Site
+from tfmagic.syntax.parsing import parse_quietly
 
 _IPYTHON_LINE = re.compile(r"^([ \t]*)([%!].*)$", re.MULTILINE)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

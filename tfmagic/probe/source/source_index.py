@@ -5,7 +5,7 @@ import functools
 import linecache
 import re
 
-from tfmagic.model.parsing import parse_quietly
+from tfmagic.syntax.parsing import parse_quietly
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Loop = ast.For | ast.While | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp

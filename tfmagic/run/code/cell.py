@@ -12,10 +12,10 @@ from types import CodeType
 from typing import Any
 
 from tfmagic.model.evidence import Source
-from tfmagic.model.parsing import copy_of, deep_recursion
 from tfmagic.probe.loops.loop_markers import LoopMarkers
 from tfmagic.probe.loops.passes import LoopTracker
 from tfmagic.run.code.notebook import Notebook
+from tfmagic.syntax.parsing import copy_of, deep_recursion
 
 Rewrite = Callable[[ast.Module], None]
 _TIME_MAGIC = re.compile(r"\A(\s*)%%time[ \t]*$", re.MULTILINE)

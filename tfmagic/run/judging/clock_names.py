@@ -6,9 +6,9 @@ import re
 import weakref
 from collections.abc import Iterator
 
-from tfmagic.model.parsing import parse_quietly
 from tfmagic.run.code.cell import Cell
 from tfmagic.syntax.names import names_in
+from tfmagic.syntax.parsing import parse_quietly
 
 _CLOCK = re.compile(
     r"(time|perf_counter|monotonic|process_time)(_ns)?|default_timer|timer|timeit|now|utcnow|today|timestamp"

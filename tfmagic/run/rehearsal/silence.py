@@ -12,8 +12,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tfmagic.model.parsing import no_warnings
 from tfmagic.probe.core.patches import AnyCallable, Patches, do_nothing
+from tfmagic.syntax.parsing import no_warnings
 
 # %time holds code that the cell depends on, and the snapshot undoes the other two. The rest are skipped.
 _REHEARSED_MAGICS = ("time", "timeit", "cd", "env")

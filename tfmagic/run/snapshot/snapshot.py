@@ -8,7 +8,6 @@ import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
-from tfmagic.model.parsing import deep_recursion, no_warnings
 from tfmagic.model.wording import size
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.devices import unrehearsable_strategy
@@ -28,6 +27,7 @@ from tfmagic.run.snapshot.sets import LiftedSets
 from tfmagic.run.snapshot.walk import Obstacle, Walk, cached, is_user_function
 from tfmagic.run.vault import Vault
 from tfmagic.syntax import reach
+from tfmagic.syntax.parsing import deep_recursion, no_warnings
 
 MOST_HELD_BYTES = 280_000_000
 """What a snapshot may add to the memory of the real run."""

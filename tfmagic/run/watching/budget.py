@@ -11,8 +11,8 @@ from tfmagic.model.site import Site
 from tfmagic.model.wording import counted, times
 from tfmagic.probe.core.supervisor import Supervisor
 from tfmagic.probe.functions.calls import CallHooks
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.recorder import Recorder
+from tfmagic.probe.records.function_record import FunctionRecord
 from tfmagic.probe.source.locator import Locator
 from tfmagic.probe.source.tracebacks import clean_tracebacks
 

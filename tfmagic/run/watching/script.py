@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 
 from tfmagic.model.evidence import Source
-from tfmagic.model.parsing import deep_recursion
 from tfmagic.model.report import Report
 from tfmagic.probe.loops.loop_markers import LoopMarkers
 from tfmagic.probe.source.tracebacks import clean_tracebacks
@@ -19,6 +18,7 @@ from tfmagic.run.code.stopping import StopRun
 from tfmagic.run.options import Options
 from tfmagic.run.watching.live import LiveFeed
 from tfmagic.run.watching.real_run import RealRun
+from tfmagic.syntax.parsing import deep_recursion
 
 
 def without_rewrites(report: Report) -> Report:

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from tfmagic.model.parsing import parse_quietly
 from tfmagic.model.wording import counted
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.recorder import Recorder
 from tfmagic.probe.source.locator import is_user_class, is_user_file, is_user_module
 from tfmagic.rules.engine.costs import trains
+from tfmagic.syntax.parsing import parse_quietly
 
 # Code that has not run has no values yet, so these are all that can tell of its training.
 _TRAINING = {"fit", "train_on_batch", "GradientTape", "apply_gradients", "minimize"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tfmagic.model.finding import Finding
 from tfmagic.model.report import Report
 from tfmagic.model.wording import counted, duration
-from tfmagic.views.blocks import Block, Card, Folded, Source, Words
+from tfmagic.views.blocks import Block, Card, Folded, QuotedLine, Words
 from tfmagic.views.prose import SOURCE_LIMIT, one_line
 
 MOST_SHOWN = 15
@@ -18,7 +18,9 @@ def card(
 ) -> Card:
     """A note is always brief: one paragraph, with its place among the labels."""
     place, labels = location(finding.line, finding.place), [cost(finding, report)]
-    source = [Source(place, one_line(finding.source or "", SOURCE_LIMIT))] if place or finding.source else []
+    source = (
+        [QuotedLine(place, one_line(finding.source or "", SOURCE_LIMIT))] if place or finding.source else []
+    )
     blocks: list[Block]
     if brief or not finding.is_alarm:
         labels = [one_line(finding.function or "") if brief else "", *labels, place]

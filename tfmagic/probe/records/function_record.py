@@ -25,10 +25,10 @@ from tfmagic.model.site import Site
 from tfmagic.probe.core.ledger import PROFILING
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.stretches import Stretch
-from tfmagic.probe.functions import signatures
-from tfmagic.probe.functions.signatures import Signature
-from tfmagic.probe.hazards.leaks import Leaks
-from tfmagic.probe.hazards.values import GraphWatches
+from tfmagic.probe.outside.leaks import Leaks
+from tfmagic.probe.outside.values import GraphWatches
+from tfmagic.probe.source import signatures
+from tfmagic.probe.source.signatures import Signature
 
 T = TypeVar("T")
 _LOGGED_AT_EACH_END = 30

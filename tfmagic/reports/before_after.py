@@ -7,8 +7,8 @@ from tfmagic.model.finding import Finding
 from tfmagic.model.report import Report
 from tfmagic.model.runs import Run, preparing_seconds
 from tfmagic.model.wording import counted, duration, ratio
+from tfmagic.reports.moves import largest_moves
 from tfmagic.rules import all_rules
-from tfmagic.run.judging.moves import largest_moves
 from tfmagic.run.judging.speed import IN_ALL, Margin, is_faster, lead_per_step
 
 # Each side is timed only once, so a small margin counts only over seconds, or where the steps bear it out.

@@ -10,8 +10,8 @@ from tfmagic.model.site import Site
 from tfmagic.probe.core.patches import do_nothing
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.stretches import Stretch
-from tfmagic.probe.functions.signatures import shape_text
-from tfmagic.probe.keras.phases import Phases, recurring_seconds
+from tfmagic.probe.records.phases import Phases, recurring_seconds
+from tfmagic.probe.source.signatures import shape_text
 
 _MOST_SHAPES = 1000
 

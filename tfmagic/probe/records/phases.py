@@ -1,14 +1,8 @@
 """Divides a call of `fit`, `evaluate` or `predict` into set-up, epochs, batches and callbacks."""
 
-import inspect
-from typing import Any
-
-from tfmagic.model.account import Span
 from tfmagic.model.costs import CALLBACKS
 from tfmagic.probe.core.ledger import CLOSING, COMPILE, OPTIMIZE, OWN, PROFILING, TRACE
-from tfmagic.probe.core.stretches import Landmark, Stretch
-from tfmagic.probe.source.locator import is_user_file
-from tfmagic.probe.state import ProbeState
+from tfmagic.probe.core.stretches import Stretch
 
 VALIDATION, _EPOCHS = "validation", "starting and ending epochs"
 _BATCHES = {"fit": "training steps", "evaluate": "batches", "predict": "batches"}
@@ -46,22 +40,3 @@ class Phases:
 def recurring_seconds(stretch: Stretch) -> float:
     """Without what is paid once, or by chance."""
     return max(0.0, stretch.seconds - sum(stretch.parts[column] for column in _ONCE))
-
-
-def mark_callbacks(state: ProbeState, callbacks: list[Any]) -> list[Landmark]:
-    """Lets samples of the stack tell the callbacks apart. Returns the hooks that do anything."""
-    found = []
-    for callback in callbacks:
-        base = next((each for each in type(callback).__mro__ if each.__name__ == "Callback"), object)
-        for hook in (name for name in vars(base) if name.startswith("on_")):
-            method = inspect.getattr_static(callback, hook, None)
-            if inspect.isfunction(method) and method is not vars(base)[hook]:
-                code = inspect.unwrap(method).__code__
-                site = state.locator.definition(code) if is_user_file(code.co_filename) else None
-                found.append(Landmark(type(callback).__name__, hook, site))
-                state.stack.add_landmark(code, found[-1])
-    return found
-
-
-def log_span(state: ProbeState, kind: str, name: str, began: float) -> None:
-    state.timeline.add(Span(kind, name, began - state.started, state.ledger.clock() - began))

@@ -3,9 +3,9 @@
 import sys
 
 from tfmagic.model.recording import Hazard
-from tfmagic.probe.hazards import lookups
-from tfmagic.probe.hazards.lookups import Getter
-from tfmagic.probe.hazards.names import Names
+from tfmagic.probe.outside import lookups
+from tfmagic.probe.outside.lookups import Getter
+from tfmagic.probe.outside.names import Names
 from tfmagic.probe.source.locator import Locator
 
 _SAMPLED_ITEMS = 8

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfmagic.model.difference import Difference
 from tfmagic.model.report import Report
-from tfmagic.model.storage import parse_json, read_bounded
+from tfmagic.reports.storage import parse_json, read_bounded
 
 
 class ShownDifference(Difference):
@@ -46,6 +46,6 @@ def with_a_run(report: Report) -> Report:
 def set_against(report: Report, earlier: Report | None) -> Report:
     if earlier is None:
         return report
-    from tfmagic.run.judging.before_after import between
+    from tfmagic.reports.before_after import between
 
     return dataclasses.replace(report, difference=between(earlier, report))

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from tfmagic.model.recording import Hazard, HazardKind
 from tfmagic.model.site import Site
 from tfmagic.model.wording import counted
-from tfmagic.probe.functions.signatures import describe_value
-from tfmagic.probe.hazards.lookups import (
+from tfmagic.probe.outside.lookups import (
     Getter,
     is_container,
     is_dict,
@@ -18,6 +17,7 @@ from tfmagic.probe.hazards.lookups import (
     length,
     some_items,
 )
+from tfmagic.probe.source.signatures import describe_value
 
 _SAMPLED_ELEMENTS, _SAMPLED_ITEMS, _SHOWN_ITEMS = 256, 32, 6
 _MOST_WATCHED, _MOST_GRAPHS = 150, 64

@@ -1,0 +1,1 @@
+"""Saves, loads, merges and compares finished reports."""
