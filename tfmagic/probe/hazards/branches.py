@@ -5,9 +5,8 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from tfmagic.probe.hazards import syntax
 from tfmagic.probe.hazards.scopes import Scope
-from tfmagic.probe.outside import lookups
+from tfmagic.probe.outside import lookups, syntax
 from tfmagic.probe.outside.lookups import UNKNOWN
 from tfmagic.probe.source.source_index import Function, spans
 from tfmagic.syntax.names import last_name, own_nodes

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from tfmagic.model.recording import Hazard, HazardKind
 from tfmagic.model.site import Site
-from tfmagic.probe.hazards import syntax
 from tfmagic.probe.hazards.scopes import Scope
-from tfmagic.probe.outside import leaks, lookups
+from tfmagic.probe.outside import leaks, lookups, syntax
 from tfmagic.probe.outside.lookups import UNKNOWN, Getter
 from tfmagic.probe.outside.values import ValueWatch
 from tfmagic.probe.records.function_record import FunctionRecord

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfmagic.probe.functions.function_table import unwrap
-from tfmagic.probe.hazards import syntax
-from tfmagic.probe.outside import lookups
+from tfmagic.probe.outside import lookups, syntax
 from tfmagic.probe.outside.lookups import UNKNOWN
 from tfmagic.probe.outside.names import Names
 from tfmagic.probe.source.locator import Locator, is_user_file

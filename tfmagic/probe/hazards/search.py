@@ -6,10 +6,10 @@ import types
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tfmagic.probe.hazards import branches, callables, syntax
+from tfmagic.probe.hazards import branches, callables
 from tfmagic.probe.hazards.effects import Effects
 from tfmagic.probe.hazards.scopes import Scope, bind_arguments, scope_of_callee
-from tfmagic.probe.outside import lookups
+from tfmagic.probe.outside import lookups, syntax
 from tfmagic.probe.outside.lookups import UNKNOWN
 from tfmagic.probe.outside.values import ValueWatch
 from tfmagic.probe.records.function_record import FunctionRecord

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfmagic.probe.hazards import syntax
-from tfmagic.probe.outside import lookups
+from tfmagic.probe.outside import lookups, syntax
 from tfmagic.probe.outside.lookups import UNKNOWN, Getter
 from tfmagic.syntax.names import last_name
 
