@@ -1,4 +1,12 @@
-"""Which of the rules' examples are timed, and so are tested from a recording."""
+"""The examples in docs/findings.md, and which of them are timed, and so are tested from a recording."""
+
+import re
+from pathlib import Path
+
+PAGE = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
+SECTIONS = dict(re.findall(r"^## ([a-z-]+)\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL))
+# The others need what an ordinary machine lacks, and tests of their own stand in for them.
+RUNNABLE = tuple(code for code, text in SECTIONS.items() if "The example needs" not in " ".join(text.split()))
 
 # No other cell shows that the facts behind these are still recorded, so their "before" also runs live.
 SOLE_TEST_OF_AN_INSTRUMENT = (
@@ -32,6 +40,14 @@ REPLAYED = (
     "small-batches",
     "unrolled-loop",
 )
+
+
+def example(code, which):
+    """The cell "before" or "after" the cure. It starts with the line that the magic stands on."""
+    (diff,) = re.findall(r"^```diff\n(.*?)^```", SECTIONS[code], re.MULTILINE | re.DOTALL)
+    left_out = {"before": "+", "after": "-"}[which]
+    lines = [line[2:] for line in diff.splitlines() if not line.startswith(left_out)]
+    return "\n".join(["", *lines, ""])
 
 
 def notable(findings):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rules.examples import REPLAYED, notable
+from tests.rules.examples import REPLAYED, example, notable
 from tests.support.replay import recorded_cell, replay
 from tfmagic import rules
 
@@ -19,9 +19,7 @@ def findings_of(name, speed):
 @CODES
 @pytest.mark.parametrize("which", ["before", "after"])
 def test_the_recording_is_of_the_documented_example(code, which):
-    (rule,) = (rule for rule in rules.all_rules() if rule.code == code)
-
-    assert recorded_cell(f"{code}.{which}") == getattr(rule, which), "record it anew: see support/replay.py"
+    assert recorded_cell(f"{code}.{which}") == example(code, which), "record it anew: see support/replay.py"
 
 
 @CODES

@@ -124,30 +124,4 @@ def _written_by_hand(real: Recording) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-class Mix(keras.layers.Layer):
-    def build(self, shape):
-        self.kernel = self.add_weight(shape=(shape[-1], 256))
-
-    def call(self, x):
-        return {}
-
-model = keras.Sequential([keras.Input((256,)), Mix(), keras.layers.Dense(1)])
-model.compile("sgd", "mse")
-x = np.ones((12800, 256), "float32") / 256
-model.fit(x, x[:, :1], batch_size=128, verbose=0)
-"""
-RULE = Rule(
-    "costly-layer",
-    check,
-    meaning="One layer, loss or metric can take longer than the whole rest of the model.",
-    before=_CELL.format("tf.reduce_sum(x[..., None] * self.kernel, axis=1)"),
-    after=_CELL.format("x @ self.kernel"),
-    limits=(
-        "It takes 60% of a graph. Your own layer counts beside built-in ones, with little time in matrix "
-        "products other than with one-hot vectors. Any part counts if it learns a kernel of 100 cells, if no "
-        "gradient needs its work, or if its 16-bit ops take far longer on this device than in float32."
-    ),
-    explains=("small-batches", "no-accelerator"),
-    about_the_run=True,
-)
+RULE = Rule("costly-layer", check, explains=("small-batches", "no-accelerator"), about_the_run=True)

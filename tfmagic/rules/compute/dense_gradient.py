@@ -51,31 +51,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-table, optimizer = tf.Variable(tf.ones((200_000, 32))), keras.optimizers.SGD(0.1)
-
-@tf.function
-def step(ids):
-    with tf.GradientTape() as tape:
-        rows = tf.gather(table, ids)
-        loss = tf.reduce_mean(rows) + 1e-5 * tf.nn.l2_loss({})
-    optimizer.apply_gradients([(tape.gradient(loss, table), table)])
-
-for _ in range(150):
-    step(tf.range(64))
-"""
-RULE = Rule(
-    "dense-gradient",
-    check,
-    meaning=(
-        "The gradient of a lookup has only the rows that were looked up. Anything that touches the whole "
-        "table ends that saving."
-    ),
-    before=_CELL.format("table"),
-    after=_CELL.format("rows"),
-    limits=(
-        f"The table needs 10,000 rows, or {_ROWS_THAT_ADAM_FEELS:,} where only the optimizer is the cause."
-    ),
-    explains=("costly-layer", "small-batches"),
-    about_the_run=True,
-)
+RULE = Rule("dense-gradient", check, explains=("costly-layer", "small-batches"), about_the_run=True)

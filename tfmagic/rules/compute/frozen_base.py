@@ -63,25 +63,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-base = keras.Sequential([keras.Input((32, 32, 3)), *(keras.layers.Conv2D(64, 3) for _ in range(3))])
-base.add(keras.layers.GlobalAveragePooling2D())
-base.trainable = False
-x, y, head = np.ones((128, 32, 32, 3), "float32"), np.ones((128, 1)), keras.layers.Dense(1)
-{}
-model.compile("sgd", "mse")
-model.fit(x, y, epochs=10, verbose=0)
-"""
-RULE = Rule(
-    "frozen-base",
-    check,
-    meaning="Freezing a base saves its gradients, but not its forward pass.",
-    before=_CELL.format("model = keras.Sequential([base, head])"),
-    after=_CELL.format("x, model = base.predict(x, verbose=0), keras.Sequential([head])"),
-    limits=(
-        f"It takes {_FEWEST_EPOCHS} epochs and 60% of the graph. Inputs from Python, or through a "
-        "random stage or layer, may differ in each epoch, and are left alone."
-    ),
-    explains=("no-accelerator",),
-    about_the_run=True,
-)
+RULE = Rule("frozen-base", check, explains=("no-accelerator",), about_the_run=True)

@@ -77,35 +77,4 @@ def _too_little_work(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-RULE = Rule(
-    "graph-not-worth-it",
-    check,
-    meaning=(
-        "Every call of a `tf.function` spends a fraction of a millisecond matching its arguments. One or "
-        "two small ops take less."
-    ),
-    before="""
-@tf.function
-def add(a, b):
-    return a + b
-
-total, one = tf.constant(0.0), tf.constant(1.0)
-for _ in range(12_000):
-    total = add(total, one)
-""",
-    after="""
-@tf.function
-def add_many(total, one):
-    for _ in tf.range(12_000):
-        total += one
-    return total
-
-total = add_many(tf.constant(0.0), tf.constant(1.0))
-""",
-    limits=(
-        "It needs the rehearsal of `%%tfcompare`, and judges by the steady step alone. A costly graph that "
-        "is built for a single call gets a note."
-    ),
-    explains=("small-batches",),
-    about_the_run=True,
-)
+RULE = Rule("graph-not-worth-it", check, explains=("small-batches",), about_the_run=True)

@@ -45,29 +45,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-layer = keras.layers.GRU(128, return_state=True)
-layer.build((1, None, 1))
-
-@tf.function(input_signature=[tf.TensorSpec([None]), tf.TensorSpec([1, 128])])
-def read(values, state):
-    return layer(values[None, :, None], initial_state=[state])[1]
-
-values, state = [1.0], tf.zeros((1, 128))
-for _ in range(250):
-    state = read({})
-    values.append(float(state[0, 0]))
-"""
-RULE = Rule(
-    "growing-input",
-    check,
-    meaning="A loop that generates text or a forecast gives the model the whole sequence in each step.",
-    before=_CELL.format("values, tf.zeros((1, 128))"),
-    after=_CELL.format("values[-1:], state"),
-    limits=(
-        "An argument of a `tf.function` or of `predict` has to grow by as much in each of the first calls, "
-        "keeping what it held, and the "
-        "computing has to grow by 1.7× over 30 steps or more. It gives no figure for the gain."
-    ),
-    explains=GENERAL,
-)
+RULE = Rule("growing-input", check, explains=GENERAL)

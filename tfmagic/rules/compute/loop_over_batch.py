@@ -72,25 +72,9 @@ def _in_graphs(real: Recording) -> Iterator[Finding]:
                 )
 
 
-_CELL = """
-@tf.function
-def lengths(rows):
-    return {}
-
-for _ in range(60):
-    lengths(tf.ones((3000, 4)))
-"""
 RULE = Rule(
     "loop-over-batch",
     check,
-    meaning="`tf.map_fn` looks like one op, and is a loop, as a `for` over `tf.range` is.",
-    before=_CELL.format("tf.map_fn(lambda row: tf.sqrt(tf.reduce_sum(row * row)), rows)"),
-    after=_CELL.format("tf.sqrt(tf.reduce_sum(rows * rows, axis=1))"),
-    limits=(
-        "In a graph, a `for` over `tf.range` counts only in a loss or a metric, "
-        "where the first axis is taken to be the batch. A Python loop over the batch is `unrolled-loop` or "
-        "`costly-layer`, and in eager code `slow-line`."
-    ),
     explains=("costly-layer", "small-batches", "graph-not-worth-it", "dense-gradient", "slow-line"),
     about_the_run=True,
 )

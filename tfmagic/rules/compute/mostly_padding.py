@@ -38,25 +38,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-texts = [[1, 2, 3] * 10] * 1599 + [[1, 2, 3] * 300]
-x = keras.utils.pad_sequences(texts{})
-model = keras.Sequential([keras.layers.Embedding(4, 32), keras.layers.Conv1D(64, 5)])
-model.add(keras.layers.GlobalMaxPooling1D())
-model.compile("sgd", "mse")
-model.fit(x, np.ones((1600, 64)), verbose=0)
-"""
-RULE = Rule(
-    "mostly-padding",
-    check,
-    meaning="One very long text sets the length of all, and a padded position costs as much as a real one.",
-    before=_CELL.format(""),
-    after=_CELL.format(", maxlen=30"),
-    limits=(
-        "It needs a NumPy array of whole numbers, padded with zeros, that `fit`, `evaluate` or `predict` "
-        "gives to a model with an `Embedding`. Two thirds of the length must be padding in 95% of a sample "
-        "of its rows."
-    ),
-    explains=("no-accelerator", "small-batches"),
-    about_the_run=True,
-)
+RULE = Rule("mostly-padding", check, explains=("no-accelerator", "small-batches"), about_the_run=True)

@@ -42,21 +42,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-_CELL = """
-words = np.arange(3_200).reshape(-1, 1)
-model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(12_000, "softmax")])
-model.compile("sgd", "{}")
-model.fit(words / 3_200, {}, batch_size=64, epochs=8, verbose=0)
-"""
-RULE = Rule(
-    "one-hot-labels",
-    check,
-    meaning="With thousands of classes, as in a language model, one-hot labels are nearly all zeros.",
-    before=_CELL.format("categorical_crossentropy", 'np.eye(3_200, 12_000, dtype="float32")'),
-    after=_CELL.format("sparse_categorical_crossentropy", "words"),
-    limits=(
-        "It takes 1,000 classes, where that loss takes 2 ms a step and 30% of the graph's time. "
-        "The labels themselves are not looked at, and no figure is given for the gain."
-    ),
-    explains=("small-batches",),
-)
+RULE = Rule("one-hot-labels", check, explains=("small-batches",))

@@ -162,37 +162,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-weights = tf.Variable(tf.ones((8, 8)))
-
-{}def train_step(x):
-    with tf.GradientTape() as tape:
-        hidden = x
-        for _ in range(6):
-            hidden = tf.tanh(hidden @ weights)
-        loss = tf.reduce_mean(tf.square(hidden))
-    weights.assign_sub(0.01 * tape.gradient(loss, weights))
-
-for _ in range(1000):
-    train_step(tf.ones((4, 8)))
-"""
-RULE = Rule(
-    "running-eagerly",
-    check,
-    meaning=(
-        "The step has no `@tf.function`, or a debugging switch (`run_eagerly=True`, "
-        "`tf.config.run_functions_eagerly(True)`) was left on. `%%tfcompare` rehearses the step as a graph, "
-        "checks its results and measures the gain."
-    ),
-    before=_CELL.format(""),
-    after=_CELL.format("@tf.function\n"),
-    limits=(
-        "Ops written directly in the loop are rehearsed only if they are a training step, with a gradient "
-        "tape, or a call of a Keras model. It is a note where the graph would change the results, or gain "
-        "under 5× and not repay its tracing. Where a line fails in a graph, or stays out of it, it warns "
-        "only if starting ops takes half of the steps. It gives no figure for the gain then, nor under a "
-        "MirroredStrategy with no rehearsal, nor for a tape around a whole episode."
-    ),
-    explains=("host-sync", "small-batches"),
-    about_the_run=True,
-)
+RULE = Rule("running-eagerly", check, explains=("host-sync", "small-batches"), about_the_run=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tfmagic.model.devices import HOSTED
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
-from tfmagic.rules.devices.heavy_computing import LARGE_PRODUCTS, does_model_work, heavy_computing
+from tfmagic.rules.devices.heavy_computing import does_model_work, heavy_computing
 from tfmagic.rules.engine.rule import WARN_FROM_SECONDS, Rule
 
 _CAUSES = {
@@ -58,30 +58,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-RULE = Rule(
-    "accelerator-unused",
-    check,
-    meaning=(
-        "Attaching an accelerator is not enough. TensorFlow must be able to see it, "
-        "and it uses a TPU only under a `TPUStrategy`."
-    ),
-    before="""
-@tf.function
-def step(x):
-    return tf.tanh(x @ x @ x)
-
-with tf.device("/CPU:0"):
-    x = tf.random.normal((2500, 2500))
-    for _ in range(8):
-        x = step(x)
-""",
-    after=LARGE_PRODUCTS,
-    limits=(
-        "It warns for heavy computing, judged as for `no-accelerator`. On Colab and Kaggle it also warns "
-        "when a model runs for a second beside a TPU that it does not use or a GPU that it cannot use. "
-        "Otherwise it is a note, because small work can be faster on the CPU. An idle second GPU is a note, "
-        "from 30 s on."
-    ),
-    about_the_run=True,
-    needs="a GPU",
-)
+RULE = Rule("accelerator-unused", check, about_the_run=True)

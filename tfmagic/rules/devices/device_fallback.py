@@ -45,23 +45,4 @@ def _explain(request: IgnoredRequest, devices: Devices | None) -> tuple[str, str
     return f"It has only {visible}.", "Name a device that it has, or leave the choice to TensorFlow."
 
 
-RULE = Rule(
-    "device-fallback",
-    check,
-    meaning=(
-        "`tf.device` is only a wish. Where the device is missing, TensorFlow picks another without a word, "
-        "so code that names a GPU can run on the CPU for hours."
-    ),
-    before="""
-with tf.device("/GPU:7"):
-    total = tf.reduce_sum(tf.ones((100, 100)))
-""",
-    after="""
-total = tf.reduce_sum(tf.ones((100, 100)))
-""",
-    limits=(
-        "It always warns, at the first line that asks for each missing device. An op that leaves an existing "
-        "GPU because it has no GPU version is no finding; the report's devices list it."
-    ),
-    explains=("no-accelerator", "accelerator-unused"),
-)
+RULE = Rule("device-fallback", check, explains=("no-accelerator", "accelerator-unused"))

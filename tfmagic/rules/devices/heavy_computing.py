@@ -15,16 +15,6 @@ _HEAVY_STEP, _MIDDLING_STEP, _LONG_RUN = 0.25, 0.03, 30.0
 # Below these, a GPU spends longer starting each op than computing it.
 _SMALLEST_MATRIX, _SHORTEST_EAGER_OP = 50_000, 0.0001
 
-LARGE_PRODUCTS = """
-@tf.function
-def step(x):
-    return tf.tanh(x @ x @ x)
-
-x = tf.random.normal((3000, 3000))
-for _ in range(8):
-    x = step(x)
-"""
-
 
 @dataclass(frozen=True)
 class HeavyComputing:

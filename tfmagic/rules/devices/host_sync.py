@@ -54,27 +54,4 @@ def _is_users_read_on_most_steps(real: Recording, read: TimedSite) -> bool:
     return is_users and read.count >= real.run.steps / 2
 
 
-_CELL = """
-field = tf.ones((4000, 4000))
-corners = []
-for index in range(40):
-    scale = tf.divide(index, tf.constant(40.0))
-    {}
-"""
-RULE = Rule(
-    "host-sync",
-    check,
-    meaning=(
-        "A GPU works while Python goes on. `.numpy()`, `float()` and `print` make Python wait for the "
-        "result, so the two take turns. On a CPU there is no wait, but `.numpy()` copies the whole tensor."
-    ),
-    before=_CELL.format("corners.append(scale.numpy() * field.numpy()[0, 0])"),
-    after=_CELL.format("corners.append((scale * field[0, 0]).numpy())"),
-    limits=(
-        "It needs a slow read on at least half of the steps, and is a note below one second lost. With a "
-        "GPU, the loss is an upper estimate: the smaller of the wait and the host's own work. Keras's own "
-        "reads are not blamed, and `np.asarray` of a CPU tensor is not seen."
-    ),
-    explains=GENERAL,
-    about_the_run=True,
-)
+RULE = Rule("host-sync", check, explains=GENERAL, about_the_run=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
-from tfmagic.rules.devices.heavy_computing import LARGE_PRODUCTS, heavy_computing
+from tfmagic.rules.devices.heavy_computing import heavy_computing
 from tfmagic.rules.engine.headroom import headroom_of
 from tfmagic.rules.engine.parts import dominant_part
 from tfmagic.rules.engine.rule import Rule
@@ -36,17 +36,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-RULE = Rule(
-    "no-accelerator",
-    check,
-    meaning="Colab and Kaggle start without a GPU, and TensorFlow then runs on the CPU without complaint.",
-    before=LARGE_PRODUCTS,
-    after="\n# The same cell, once a GPU is switched on." + LARGE_PRODUCTS,
-    limits=(
-        "It is a note when large matrix ops take half of each steady step, and 30 ms of processor time. It "
-        "warns when each step takes 250 ms, or once they add up to 30 s. It gives no time lost, because no "
-        "GPU is there to measure."
-    ),
-    about_the_run=True,
-    needs="a machine whose GPU can be switched on and off",
-)
+RULE = Rule("no-accelerator", check, about_the_run=True)

@@ -83,28 +83,4 @@ def _path(place: Place) -> tuple[str, ...]:
     return tuple(node.name for node in place.nodes)
 
 
-_JOB = """
-strategy = tf.distribute.MultiWorkerMirroredStrategy()
-step = tf.function(lambda x: strategy.reduce("sum", strategy.run(tf.square, (x,)), axis=None))
-for index in range(200):
-    step(tf.constant(1.0))
-    if strategy.cluster_resolver.task_id == 0{}:
-        np.savetxt("log.txt", np.ones((300, 300)))
-"""
-RULE = Rule(
-    "straggler",
-    check,
-    meaning=(
-        "Under `MultiWorkerMirroredStrategy`, each step ends when the slowest worker has done its part. A "
-        "single worker's report gets a note; `tfmagic --merge` on all of them names the slow one."
-    ),
-    before=_JOB.format(""),
-    after=_JOB.format(" and index == 199"),
-    limits=(
-        "It warns when a worker waits for a quarter of its steps' time, and 0.3 s in all. The wait is "
-        "estimated from how much longer a worker is inside TensorFlow than the others. So it finds one "
-        "that is late through its input or its Python, but not one that computes more slowly, nor workers "
-        "that are late in turns."
-    ),
-    needs="two workers, and their reports merged",
-)
+RULE = Rule("straggler", check)

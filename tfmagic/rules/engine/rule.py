@@ -27,12 +27,6 @@ class Cost(Finding):
 class Rule:
     code: str
     check: Callable[[Evidence], Iterable[Finding]]
-    meaning: str
-    before: str
-    """A cell that draws the finding under %%tfcompare, with np, tf and keras imported. It is tested."""
-    after: str
-    """The same cell with the advice followed. It is tested too."""
-    limits: str
     explains: tuple[str, ...] = ()
     """Codes that are only symptoms when this rule warns: they are dropped for the same function."""
     about_the_run: bool = False
@@ -41,8 +35,6 @@ class Rule:
     """Its cost is in building graphs, which a second run of the cell finds built."""
     fixed_cost: bool = False
     """Its cost does not grow with the number of steps."""
-    needs: str = ""
-    """What the examples need that an ordinary machine lacks. Tests of their own then stand in for them."""
 
     def finding(
         self,

@@ -13,12 +13,6 @@ _FELT_SECONDS, _SHARE_OF_RECURRING, _SHARE_OF_ALL = 0.2, 0.3, 0.15
 _NOTED_SECONDS, _NOTED_SHARE = 1.0, 0.1
 # Of the heaviest of its kind. A smaller one would only lengthen the report.
 _CRUMB = 0.1
-HOW_COSTS_ARE_WEIGHED = (
-    f"The avoidable seconds of one code are added up. They are a warning from {_FELT_SECONDS} s, where that "
-    f"is {_SHARE_OF_RECURRING:.0%} of the time that is not paid once for building graphs, and "
-    f"{_SHARE_OF_ALL:.0%} of all. Otherwise they are a note from {_NOTED_SECONDS:.0f} s and "
-    f"{_NOTED_SHARE:.0%} of the run."
-)
 
 
 def weighed(findings: Iterable[Finding], real: Recording) -> Iterator[Finding]:

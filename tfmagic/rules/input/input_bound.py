@@ -203,35 +203,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-import time
-
-def load(index):
-    time.sleep(0.02)  # stands in for reading a file
-    return np.float32(index)
-
-{}
-step = tf.function(lambda x: x * x)
-for epoch in range(6):
-    for batch in data:
-        step(batch)
-"""
 RULE = Rule(
     "input-bound",
     check,
-    meaning="The model is idle while tf.data, a `PyDataset` or a Python generator makes the next batch.",
-    before=_CELL.format(
-        "data = tf.data.Dataset.range(8).map(lambda i: tf.numpy_function(load, [i], tf.float32))"
-    ),
-    after=_CELL.format(
-        "data = tf.data.Dataset.range(8).map(lambda i: tf.numpy_function(load, [i], tf.float32)).cache()"
-    ),
-    limits=(
-        "Steps have to wait for 40% of their time, and 2 ms each. Before "
-        "Python 3.12, a plain Python iterator is timed only in a `for` loop or comprehension at the top "
-        "level of the cell. Stages are told apart from TensorFlow 2.16 on, while tf.data autotunes. "
-        "On a GPU, a wait counts only as far as the GPU is estimated to stand idle meanwhile."
-    ),
     explains=(
         "graph-not-worth-it",
         "python-bound",

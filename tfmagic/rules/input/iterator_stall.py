@@ -32,23 +32,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-data = tf.data.Dataset.range(1000).map(lambda x: x + 1).batch(10)
-{}for epoch in range(100):
-    for batch in data:
-        pass
-"""
-RULE = Rule(
-    "iterator-stall",
-    check,
-    meaning=(
-        "tf.data's autotuner can miss the signal to stop, and then sleeps for up to as long as the pass took."
-    ),
-    before=_CELL.format(""),
-    after=_CELL.format(
-        "options = tf.data.Options()\noptions.autotune.enabled = False\ndata = data.with_options(options)\n"
-    ),
-    limits="It is always a note.",
-    about_the_run=True,
-    needs="a machine whose cores are all busy, and bad luck",
-)
+RULE = Rule("iterator-stall", check, about_the_run=True)

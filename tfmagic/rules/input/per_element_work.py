@@ -64,25 +64,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     yield from list(_mapped(evidence.real)) or _walked(evidence.real)
 
 
-_CELL = """
-def scale(row):
-    return tf.clip_by_value(tf.math.log1p(row) - 1.0, -3.0, 3.0)
-
-rows = tf.data.Dataset.from_tensor_slices(np.ones((80_000, 8), "float32"))
-step = tf.function(lambda x: x * x)
-for batch in rows.{}:
-    step(batch)
-"""
 RULE = Rule(
     "per-element-work",
     check,
-    meaning=(
-        "Starting a mapped function, or fetching from a dataset in Python, has a fixed cost. For a row of "
-        "numbers, that is far more than the work itself."
-    ),
-    before=_CELL.format("map(scale).batch(2000)"),
-    after=_CELL.format("batch(2000).map(scale)"),
-    limits=("It takes 2,000 small elements. Decoding, file reads and padded batches are left alone."),
     explains=(
         "input-bound",
         "graph-not-worth-it",

@@ -60,31 +60,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-def prepare(index):
-    grid = tf.fill((600, 600), tf.cast(index, tf.float32))
-    return tf.reduce_mean(tf.sort(tf.sin(grid + tf.range(600.0))), axis=0)
-
-data = tf.data.Dataset.range(12).map(prepare){}.batch(4)
-step = tf.function(lambda x: x * x)
-for epoch in range(36):
-    for batch in data:
-        step(batch)
-"""
 RULE = Rule(
     "repeated-input-work",
     check,
-    meaning=(
-        "A `tf.data` pipeline runs anew in every epoch. Decoding and resizing give the same each time, so "
-        "their results can be kept. Random changes must come after the cache, or every epoch gets those of "
-        "the first."
-    ),
-    before=_CELL.format(""),
-    after=_CELL.format(".cache()"),
-    limits=(
-        "It needs TensorFlow 2.16 or later and tf.data's autotuning. A stage that runs Python, or "
-        "comes after one that does, is left to `input-bound`, since it may draw random numbers."
-    ),
     explains=(
         "input-bound",
         "graph-not-worth-it",

@@ -63,28 +63,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_MODEL = """
-keras.Sequential([keras.Input((8,)), *(keras.layers.Dense(8) for _ in range(8))]).save("net.keras")
-"""
 RULE = Rule(
     "model-remade",
     check,
-    meaning="Loading or building a model takes far longer than calling it.",
-    before=_MODEL
-    + """
-for row in np.ones((16, 1, 8), "float32"):
-    model = keras.models.load_model("net.keras")
-    model(row)
-""",
-    after=_MODEL
-    + """
-model = keras.models.load_model("net.keras")
-model(np.ones((16, 8), "float32"))
-""",
-    limits=(
-        f"It takes {_FEWEST_TIMES} times, and two for each file. Models that are built and "
-        "trained are left alone."
-    ),
     explains=("running-eagerly", "slow-line", "python-bound", "memory-growth"),
     about_the_run=True,
 )

@@ -53,25 +53,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
-rows = np.ones((12, 4), "float32")
-{}
-"""
 RULE = Rule(
     "predict-in-loop",
     check,
-    meaning=(
-        "`predict` is made for whole data sets, and has a fixed cost for each call. `fit` and `evaluate` "
-        "have the same."
-    ),
-    before=_CELL.format("answers = [model.predict(row[None], verbose=0) for row in rows]"),
-    after=_CELL.format("answers = model.predict(rows, verbose=0)"),
-    limits=(
-        "It takes five calls for each model, of at most two batches each, with 30% of their time in "
-        "the set-up. Under ten calls, as for folds, it is a note. A method that was stored "
-        "before the cell, as in `predict = model.predict`, is not seen."
-    ),
     explains=("graph-not-worth-it", "python-bound", "input-bound", "host-sync", "slow-callback", *GENERAL),
     about_the_run=True,
 )

@@ -43,22 +43,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-_CELL = """
-model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
-model.compile("sgd", "mse")
-x = np.ones((64, 1), "float32")
-curve = tf.data.Dataset.from_tensors((x, x))
-model.fit({}, verbose=0)
-"""
 RULE = Rule(
     "short-epochs",
     check,
-    meaning=(
-        "An epoch has a fixed cost of some milliseconds, which is more than a step of a small model takes."
-    ),
-    before=_CELL.format("curve, epochs=900"),
-    after=_CELL.format("curve.repeat(300), epochs=3"),
-    limits=f"It takes {_FEWEST_EPOCHS} epochs of at most {_MOST_STEPS_AN_EPOCH} steps.",
     explains=("small-batches", "slow-validation", "graph-not-worth-it", "input-bound", "iterator-stall"),
     about_the_run=True,
 )

@@ -68,26 +68,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-import time
-
-class Report(keras.callbacks.Callback):
-    def on_epoch_end(self, epoch, logs=None):
-        if {}:
-            time.sleep(0.15)  # stands in for drawing a chart
-
-model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
-model.compile("sgd", "mse")
-x = np.ones((320, 4), "float32")
-model.fit(x, x[:, :1], epochs=10, callbacks=[Report()], verbose=0)
-"""
 RULE = Rule(
     "slow-callback",
     check,
-    meaning="Training stands still while a callback draws, saves, logs or predicts.",
-    before=_CELL.format("True"),
-    after=_CELL.format("epoch == 9"),
-    limits="Your own Python in a hook for each batch is `python-bound`.",
     explains=("slow-line", "small-batches", "short-epochs", "graph-not-worth-it"),
     about_the_run=True,
 )

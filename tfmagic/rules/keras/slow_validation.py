@@ -62,20 +62,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-_CELL = """
-model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
-model.compile("sgd", "mse")
-x = np.ones((640, 4), "float32")
-data = tf.data.Dataset.from_tensor_slices((x, x[:, :1])).batch(32).repeat()
-model.fit(data, steps_per_epoch=20, validation_data=data, validation_steps={}, epochs=3, verbose=0)
-"""
-RULE = Rule(
-    "slow-validation",
-    check,
-    meaning="`fit` validates after every epoch, for as many batches as `validation_steps` says.",
-    before=_CELL.format("len(x)"),
-    after=_CELL.format("len(x) // 32"),
-    limits="Validation must also repeat its data, or take half as long again as training.",
-    explains=("small-batches", "graph-not-worth-it"),
-    about_the_run=True,
-)
+RULE = Rule("slow-validation", check, explains=("small-batches", "graph-not-worth-it"), about_the_run=True)

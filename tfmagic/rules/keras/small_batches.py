@@ -104,24 +104,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
-model.compile("sgd", "mse")
-x = np.ones((3000, 4), "float32")
-model.fit(x, x[:, :1], batch_size={}, verbose=0)
-"""
-RULE = Rule(
-    "small-batches",
-    check,
-    meaning=(
-        "A step costs about a millisecond before it computes anything. A small model needs far less for a "
-        "small batch."
-    ),
-    before=_CELL.format(2),
-    after=_CELL.format(64),
-    limits=(
-        f"It takes {_FEWEST_STEPS} steps with batches of at most {_SMALL}. In training, batches "
-        f"over {_TINY} count only from {_LONG_SECONDS:.0f} s of steps on."
-    ),
-    about_the_run=True,
-)
+RULE = Rule("small-batches", check, about_the_run=True)

@@ -31,18 +31,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             yield RULE.finding("warning", buffer.site, cause=cause, message=message, advice=advice)
 
 
-_CELL = """
-images = tf.data.Dataset.range(10_000_000).map(lambda n: tf.fill((512, 512, 3), n)){}
-for image in images:
-    if image[0, 0, 0] == 50:
-        break
-"""
-RULE = Rule(
-    "large-buffer",
-    check,
-    meaning="A `cache` or `shuffle` of tf.data will not fit in memory, or takes much of it for no gain.",
-    before=_CELL.format(".cache()"),
-    after=_CELL.format(""),
-    limits="It needs the number of elements, which is unknown after `filter`, a generator or record files.",
-    explains=("memory-growth",),
-)
+RULE = Rule("large-buffer", check, explains=("memory-growth",))

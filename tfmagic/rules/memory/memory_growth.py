@@ -83,30 +83,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-weights, history = tf.Variable(tf.ones((1000, 1000))), []
-
-@tf.function
-def step():
-    return weights.assign_sub(0.01 * tf.tanh(weights)) ** 2
-
-for _ in range(200):
-    squares = step()
-    history.append({})
-"""
-RULE = Rule(
-    "memory-growth",
-    check,
-    meaning="What a step leaves behind adds up, until the kernel is killed or the GPU is full.",
-    before=_CELL.format("squares"),
-    after=_CELL.format("float(squares[0, 0])"),
-    limits=(
-        "It takes steady growth of 100 MB. It warns for large models, for a tape, for slices that keep whole "
-        "arrays alive, for what a training loop keeps, and when memory is projected to run out before the "
-        "last step; otherwise it is a note. "
-        "Holders are looked for among the notebook's variables and their attributes. "
-        "In a kernel that has done much work, reading memory is slow, and a run of a second or two "
-        "can be too short to show growth."
-    ),
-    about_the_run=True,
-)
+RULE = Rule("memory-growth", check, about_the_run=True)

@@ -87,14 +87,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         yield RULE.finding("warning", site, cause=cause, message=pace, advice=cure)
 
 
-_CELL = "points = tf.ones((1_000_000, 1))\ngaps = points - {}"
-RULE = Rule(
-    "out-of-memory",
-    check,
-    meaning="Weights, optimizer state, activations or data need more memory than there is.",
-    before=_CELL.format("tf.transpose(points)"),
-    after=_CELL.format("points[0]"),
-    limits="A batch size is worked out only for a graph whose shapes are known. See [Memory](memory.md).",
-    explains=GENERAL,
-    needs="a system that refuses an allocation which it cannot meet",
-)
+RULE = Rule("out-of-memory", check, explains=GENERAL)

@@ -75,25 +75,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-step = tf.function(lambda x: x * x)
-values = np.arange(400_000.0)
-for _ in range(20):
-    {}
-    step(tf.constant(energy))
-"""
 RULE = Rule(
-    "python-bound",
-    check,
-    meaning=(
-        "The graph is quick, and the Python around it, in your loop or in a Keras callback, sets the pace."
-    ),
-    before=_CELL.format("energy = sum(value * value for value in values)"),
-    after=_CELL.format("energy = np.square(values).sum()"),
-    limits=(
-        "It takes half of each step. On a GPU, "
-        "Python counts only as far as the GPU is estimated to stand idle meanwhile."
-    ),
-    explains=("slow-line", "slow-callback", "small-batches"),
-    about_the_run=True,
+    "python-bound", check, explains=("slow-line", "slow-callback", "small-batches"), about_the_run=True
 )

@@ -32,32 +32,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-RULE = Rule(
-    "python-callback",
-    check,
-    meaning=(
-        "`tf.py_function` and `tf.numpy_function` hand tensors back to Python in the middle of a graph, on "
-        "every call."
-    ),
-    before="""
-def row_maxima(matrix):
-    return np.array([row.max() for row in matrix])
-
-@tf.function
-def peak(matrix):
-    return tf.reduce_sum(tf.numpy_function(row_maxima, [matrix], tf.float32))
-
-for _ in range(200):
-    peak(tf.ones((4000, 4)))
-""",
-    after="""
-@tf.function
-def peak(matrix):
-    return tf.reduce_sum(tf.reduce_max(matrix, axis=1))
-
-for _ in range(200):
-    peak(tf.ones((4000, 4)))
-""",
-    limits=(f"It takes {_FEWEST_CALLS} calls. One inside a dataset shows as `input-bound`."),
-    explains=("graph-not-worth-it", "python-bound", "host-sync", *GENERAL),
-)
+RULE = Rule("python-callback", check, explains=("graph-not-worth-it", "python-bound", "host-sync", *GENERAL))

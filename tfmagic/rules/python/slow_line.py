@@ -148,25 +148,4 @@ def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Fin
     )
 
 
-_CELL = """
-values = np.arange(6_000_000.0)
-squares = {}
-total = tf.reduce_sum(np.array(squares[:10]))
-"""
-RULE = Rule(
-    "slow-line",
-    check,
-    meaning=(
-        "The general finding: a line outside TensorFlow's steps takes most of the time. It names the line "
-        "and the call, and claims no more."
-    ),
-    before=_CELL.format("[value**2 + value**0.5 for value in values]"),
-    after=_CELL.format("values**2 + values**0.5"),
-    limits=(
-        "It warns only where the line holds up each step, or goes through data one item at a time. Unless "
-        "the call has a known cure, such lines have to take half of the run. An eager loop over the elements "
-        "of a tensor is known by its ops, from the 400th on, and is told the op that replaces it; that "
-        "excludes asynchronous eager mode, and passes of more than about 60 ops."
-    ),
-    about_the_run=True,
-)
+RULE = Rule("slow-line", check, about_the_run=True)

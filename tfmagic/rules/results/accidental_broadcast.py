@@ -28,29 +28,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-weights, x, y = tf.Variable(tf.ones((4, 1))), tf.ones((3000, 4)), tf.ones(3000)
-
-@tf.function
-def loss(x, y):
-    return tf.reduce_mean(tf.abs({} - y))
-
-for _ in range(60):
-    loss(x, y)
-"""
 RULE = Rule(
     "accidental-broadcast",
     check,
-    meaning=(
-        "A model with one output gives a column. Targets are often a vector, and TensorFlow combines them "
-        "without complaint."
-    ),
-    before=_CELL.format("x @ weights"),
-    after=_CELL.format("(x @ weights)[:, 0]"),
-    limits=(
-        "It is looked for in graphs that compute for 40 ms in all. A column that was made by adding an "
-        "axis, as in `x[:, None]`, is taken to be meant."
-    ),
     explains=("costly-layer", "small-batches", "no-accelerator"),
     about_the_run=True,
 )

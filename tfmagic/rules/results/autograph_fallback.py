@@ -57,35 +57,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-RULE = Rule(
-    "autograph-fallback",
-    check,
-    meaning=(
-        "AutoGraph rewrites `if`, `for` and `while` so that they work on tensors. When it cannot read a "
-        "function, it logs a warning that is easy to miss and traces the function unchanged."
-    ),
-    before="""
-@tf.function
-def first_positive(x):
-    for shift in (0.0, 1.0):
-        x = x + shift
-    else:
-        x = tf.nn.relu(x)
-    return x
-
-result = first_positive(tf.ones(4))
-""",
-    after="""
-@tf.function
-def first_positive(x):
-    for shift in (0.0, 1.0):
-        x = x + shift
-    return tf.nn.relu(x)
-
-result = first_positive(tf.ones(4))
-""",
-    limits=(
-        "AutoGraph tries each function once, so this is seen only in the run that first traces it. It is a "
-        "note for a function that neither branches nor loops."
-    ),
-)
+RULE = Rule("autograph-fallback", check)

@@ -29,21 +29,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-_CELL = """
-@tf.function
-def step(x):
-    y = tf.reduce_sum(x @ x @ x @ x)
-    {}
-    return y
-
-for _ in range(2):
-    step(tf.ones((2000, 2000)))
-"""
-RULE = Rule(
-    "early-print",
-    check,
-    meaning="A graph runs each op as soon as its inputs are ready, not in the order of the lines.",
-    before=_CELL.format('tf.print("done")'),
-    after=_CELL.format('tf.print("done", y)'),
-    limits="It is always a note, and only for calls of 50 ms or more.",
-)
+RULE = Rule("early-print", check)

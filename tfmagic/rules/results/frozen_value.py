@@ -99,30 +99,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-@tf.function
-def augment(x):
-    return {}
-
-samples = [augment(tf.zeros(())) for _ in range(5)]
-"""
-RULE = Rule(
-    "frozen-value",
-    check,
-    meaning=(
-        "The Python in a `tf.function`, a Keras step or `Dataset.map` runs only while it is traced. A "
-        "global, an attribute, a NumPy or Python random number, or the time becomes a constant of the "
-        "graph."
-    ),
-    before=_CELL.format("x + np.random.normal()"),
-    after=_CELL.format("x + tf.random.normal(())"),
-    limits=(
-        "It follows names, attributes, items, your own helpers and properties, and the numbers that Keras's "
-        "layers read in training, but nothing else that a library reads for you. Values are checked after "
-        "each of the first 24 calls and then at least every 256, so a change shortly before the end can be "
-        "missed, and one before the watch began shows as `modes-disagree`. In `Dataset.map`, a change counts "
-        "only if it comes between two passes over the same dataset, and not if a lambda reads a bare name. "
-        "Code that was traced before the watch began is not followed into its `if` statements."
-    ),
-    explains=("modes-disagree",),
-)
+RULE = Rule("frozen-value", check, explains=("modes-disagree",))

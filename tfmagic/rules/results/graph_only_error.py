@@ -73,26 +73,4 @@ def _explained(evidence: Evidence, failure: Failure) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-@tf.function
-def normalise(x):
-    return {}
-
-result = normalise(tf.range(1.0, 5.0))
-"""
-RULE = Rule(
-    "graph-only-error",
-    check,
-    meaning=(
-        "While a function is traced, its tensors have no values. Code that needs them fails, though it "
-        "runs eagerly."
-    ),
-    before=_CELL.format("x / x.numpy().max()"),
-    after=_CELL.format("x / tf.reduce_max(x)"),
-    limits=(
-        "Well-known errors are recognised by their text. Any other needs the eager rehearsal of "
-        "`%%tfcompare` to get past it, which cannot happen in a function given to `tf.data`: that is a "
-        "graph in both modes. A well-known error that the code catches is a warning."
-    ),
-    explains=("modes-disagree",),
-)
+RULE = Rule("graph-only-error", check, explains=("modes-disagree",))

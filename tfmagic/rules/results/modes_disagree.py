@@ -57,26 +57,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-@tf.function
-def scale(x):
-    return {}
-
-scaled = [scale(tf.ones(2)) for _ in range(4)]
-"""
-RULE = Rule(
-    "modes-disagree",
-    check,
-    meaning=(
-        "From the same starting state, the graph returns other values than the same code run eagerly, or "
-        "leaves other values in its variables."
-    ),
-    before=_CELL.format("x * (2.0 if tf.executing_eagerly() else 1.0)"),
-    after=_CELL.format("x * 2.0"),
-    limits=(
-        "It needs `%%tfcompare`. It compares the first eight calls of each function, and the variables if "
-        "the rehearsal reaches the cell's end, and takes up to 1% for rounding. Where TensorFlow's random "
-        "ops or a reshuffled dataset are involved, results are not comparable, which is no finding."
-    ),
-    about_the_run=True,
-)
+RULE = Rule("modes-disagree", check, about_the_run=True)

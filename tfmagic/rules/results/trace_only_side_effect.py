@@ -58,37 +58,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-RULE = Rule(
-    "trace-only-side-effect",
-    check,
-    meaning=(
-        "A graph holds only TensorFlow ops. Printing, writing to a file, appending to a list and counting "
-        "in Python happen once, while it is built. A tensor that is stored outside never gets a value."
-    ),
-    before="""
-losses = []
-
-@tf.function
-def step(x):
-    losses.append(tf.reduce_sum(x))
-
-for _ in range(5):
-    step(tf.ones(4))
-""",
-    after="""
-losses = []
-
-@tf.function
-def step(x):
-    return tf.reduce_sum(x)
-
-for _ in range(5):
-    losses.append(step(tf.ones(4)))
-""",
-    limits=(
-        'Printing a fixed text or a shape is left alone, and so are prints and counters with "trace" in '
-        "them: they are the usual way to see when a trace happens. So is a tensor kept in an attribute, "
-        "unless the cell reads it."
-    ),
-    explains=("modes-disagree",),
-)
+RULE = Rule("trace-only-side-effect", check, explains=("modes-disagree",))

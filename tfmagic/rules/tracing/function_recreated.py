@@ -128,34 +128,5 @@ def check(evidence: Evidence) -> Iterator[Finding]:
 RULE = Rule(
     "function-recreated",
     check,
-    meaning=(
-        "Graphs are kept on the `tf.function` object. Making that object again throws them away. "
-        "Rebuilding or recompiling a Keras model does the same, and so do `tape.jacobian`, "
-        "`tf.vectorized_map` and `Dataset.map` when they are called eagerly in a loop."
-    ),
-    before="""
-def score(x):
-    @tf.function
-    def forward(x):
-        return tf.sigmoid(x)
-
-    return forward(x)
-
-for _ in range(8):
-    score(tf.ones(4))
-""",
-    after="""
-@tf.function
-def forward(x):
-    return tf.sigmoid(x)
-
-for _ in range(8):
-    forward(tf.ones(4))
-""",
-    limits=(
-        "It warns from five times. Functions and models with variables of their own (an ensemble, folds, a "
-        "sweep) are distinct, and are not counted. A library's own tracing counts once it takes a quarter "
-        "of the run."
-    ),
     explains=(*retracing.SYMPTOMS, "predict-in-loop", "input-bound", "model-remade", "slow-callback"),
 )

@@ -33,26 +33,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-    x = tf.compat.v1.placeholder(tf.float32)
-    {}
-    for value in range(30):
-        session.run({}, {{x: value}})
-"""
 RULE = Rule(
-    "growing-graph",
-    check,
-    meaning=(
-        "In `tf.compat.v1` code, calling a TensorFlow function computes nothing: it adds an op to the "
-        "graph, for good."
-    ),
-    before=_CELL.replace("    {}\n", "", 1).format("tf.square(x)"),
-    after=_CELL.format("square = tf.square(x)", "square"),
-    limits=(
-        f"It warns once the graph has grown before {_FEWEST_TIMES} runs. Code with a `Session` is not "
-        "rehearsed."
-    ),
-    explains=("python-bound", "slow-line", "memory-growth"),
-    about_the_run=True,
+    "growing-graph", check, explains=("python-bound", "slow-line", "memory-growth"), about_the_run=True
 )

@@ -44,31 +44,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-{}
-
-@tf.function
-def best_match(query):
-    return tf.argmax(tf.linalg.matvec(table, query))
-
-match = best_match(tf.ones(64))
-"""
 RULE = Rule(
-    "large-constant",
-    check,
-    meaning=(
-        "A NumPy array or list that a traced function reads from outside is stored in the graph, and is "
-        "copied several times while the graph is optimised. A tensor or variable is only referred to."
-    ),
-    before=_CELL.format("table = np.random.default_rng(0).random((50_000, 64), dtype=np.float32)"),
-    after=_CELL.format(
-        "table = tf.constant(np.random.default_rng(0).random((50_000, 64), dtype=np.float32))"
-    ),
-    limits=(
-        "It warns from 8 MB where preparing the graph takes most of the function's time, and always from "
-        "200 MB."
-    ),
-    explains=("graph-not-worth-it", *GENERAL),
-    paid_once=True,
-    fixed_cost=True,
+    "large-constant", check, explains=("graph-not-worth-it", *GENERAL), paid_once=True, fixed_cost=True
 )

@@ -39,40 +39,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     return retracing.retracing_findings(RULE, evidence, "object", functools.partial(_explain, written))
 
 
-RULE = Rule(
-    "object-argument",
-    check,
-    meaning=(
-        "TensorFlow does not look inside ordinary objects, dataclasses and functions. It builds a graph "
-        "for each one, even when they hold tensors of the same shapes."
-    ),
-    before="""
-class Sample:
-    def __init__(self, x):
-        self.x = x
-
-@tf.function
-def norm(sample):
-    return tf.norm(sample.x)
-
-for i in range(8):
-    norm(Sample(tf.fill((4,), float(i))))
-""",
-    after="""
-import typing
-
-class Sample(typing.NamedTuple):
-    x: tf.Tensor
-
-@tf.function
-def norm(sample):
-    return tf.norm(sample.x)
-
-for i in range(8):
-    norm(Sample(tf.fill((4,), float(i))))
-""",
-    limits=retracing.LIMITS
-    + " Models and optimizers with variables of their own need their own graph, and are not counted.",
-    explains=retracing.SYMPTOMS,
-    paid_once=True,
-)
+RULE = Rule("object-argument", check, explains=retracing.SYMPTOMS, paid_once=True)

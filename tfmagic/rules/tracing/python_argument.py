@@ -44,25 +44,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     return retracing.retracing_findings(RULE, evidence, "value", _explain)
 
 
-_CELL = """
-@tf.function
-def scale(x, rate):
-    return x * rate
-
-for epoch in range(10):
-    {}
-"""
-RULE = Rule(
-    "python-argument",
-    check,
-    meaning=(
-        "A `tf.function` bakes Python numbers and strings into its graph, so every new value is traced "
-        "again. A tensor is an input of the graph and can take any value. `reduce_retracing=True` does not "
-        "help."
-    ),
-    before=_CELL.format("scale(tf.ones(4), 0.9**epoch)"),
-    after=_CELL.format("scale(tf.ones(4), tf.constant(0.9**epoch, tf.float32))"),
-    limits=retracing.LIMITS,
-    explains=retracing.SYMPTOMS,
-    paid_once=True,
-)
+RULE = Rule("python-argument", check, explains=retracing.SYMPTOMS, paid_once=True)

@@ -25,12 +25,6 @@ SYMPTOMS = (
     *GENERAL,
     "unrolled-loop",
 )
-LIMITS = (
-    f"It warns from {WARN_FROM_TIMES} traces of one function, or from {_COMBINED_WARN_FROM_TIMES + 1} where "
-    "several arguments take only a few values each. Retracing that has settled is a note: that is, when at "
-    "least half of the calls, and five for every trace, came after the last trace, "
-    "unless it cost 3 s and a quarter of the run."
-)
 _COSTLY_SECONDS, _COSTLY_SHARE = 3.0, 0.25
 # A helper is rightly traced for each place in a model that uses it.
 _NESTED_WARN_FROM_TIMES = 20

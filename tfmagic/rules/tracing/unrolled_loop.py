@@ -75,30 +75,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-@tf.function
-def settle(state):
-    {}
-        state = tf.tanh(state @ state + 0.1)
-    return state
-
-result = settle(tf.eye(4))
-"""
 RULE = Rule(
     "unrolled-loop",
     check,
-    meaning=(
-        "Tracing runs a Python loop and records the ops of every pass. The graph grows with the loop, and "
-        "optimising it on its first run takes much longer than running it. Nested functions are inlined, so "
-        "their loops multiply."
-    ),
-    before=_CELL.format("for _ in range(700):"),
-    after=_CELL.format("for _ in tf.range(700):"),
-    limits=(
-        "It warns when preparing the graph takes most of the function's time, and is a note from 300 calls "
-        "on. A loop that runs fewer times than the graph has trainable variables is taken for a loop over "
-        "layers."
-    ),
     explains=("graph-not-worth-it", "python-bound", *GENERAL),
     paid_once=True,
     fixed_cost=True,

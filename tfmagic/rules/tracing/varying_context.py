@@ -20,30 +20,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     return retracing.retracing_findings(RULE, evidence, "context", _explain)
 
 
-RULE = Rule(
-    "varying-context",
-    check,
-    meaning=(
-        "A trace belongs to the `tf.Graph` and the strategy that it was made in. No argument is to blame."
-    ),
-    before="""
-@tf.function
-def double(x):
-    return 2 * x
-
-for _ in range(8):
-    with tf.Graph().as_default():
-        double(tf.ones(4))
-""",
-    after="""
-@tf.function
-def double(x):
-    return 2 * x
-
-with tf.Graph().as_default():
-    for _ in range(8):
-        double(tf.ones(4))
-""",
-    limits=retracing.LIMITS,
-    explains=retracing.SYMPTOMS,
-)
+RULE = Rule("varying-context", check, explains=retracing.SYMPTOMS)

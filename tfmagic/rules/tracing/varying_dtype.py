@@ -22,30 +22,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     return retracing.retracing_findings(RULE, evidence, "dtype", _explain)
 
 
-RULE = Rule(
-    "varying-dtype",
-    check,
-    meaning=(
-        "A graph takes one dtype for each input. A cast inside the function comes too late to share the "
-        "graph."
-    ),
-    before="""
-@tf.function
-def total(column):
-    return tf.reduce_sum(tf.cast(column, tf.float32))
-
-for dtype in ("int8", "int16", "int32", "int64", "float32", "float64"):
-    total(np.ones(8, dtype))
-""",
-    after="""
-@tf.function
-def total(column):
-    return tf.reduce_sum(column)
-
-for dtype in ("int8", "int16", "int32", "int64", "float32", "float64"):
-    total(tf.cast(np.ones(8, dtype), tf.float32))
-""",
-    limits=retracing.LIMITS,
-    explains=retracing.SYMPTOMS,
-    paid_once=True,
-)
+RULE = Rule("varying-dtype", check, explains=retracing.SYMPTOMS, paid_once=True)

@@ -44,25 +44,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     return retracing.retracing_findings(RULE, evidence, "shape", _explain)
 
 
-_CELL = """
-{}
-def average(tokens):
-    return tf.reduce_mean(tokens, axis=0)
-
-for length in range(3, 12):
-    average(tf.ones((length, 8)))
-"""
-RULE = Rule(
-    "varying-shape",
-    check,
-    meaning=(
-        "A graph is built for the exact shapes that it was called with, unless you say which dimensions "
-        "may vary. This holds for NumPy arrays and for ragged and sparse tensors too."
-    ),
-    before=_CELL.format("@tf.function"),
-    after=_CELL.format("@tf.function(input_signature=[tf.TensorSpec((None, 8), tf.float32)])"),
-    limits=retracing.LIMITS
-    + " With an open dimension, `x.shape[0]` is None inside the function: use `tf.shape(x)[0]`.",
-    explains=retracing.SYMPTOMS,
-    paid_once=True,
-)
+RULE = Rule("varying-shape", check, explains=retracing.SYMPTOMS, paid_once=True)

@@ -46,30 +46,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     return retracing.retracing_findings(RULE, evidence, "structure", _explain)
 
 
-RULE = Rule(
-    "varying-structure",
-    check,
-    meaning=(
-        "Each item of a list, tuple or dict is an input of its own, so another length or set of keys is "
-        "another graph."
-    ),
-    before="""
-@tf.function
-def pool(frames):
-    return tf.reduce_max(tf.convert_to_tensor(frames), axis=0)
-
-for count in range(1, 9):
-    pool([tf.ones(4)] * count)
-""",
-    after="""
-@tf.function(reduce_retracing=True)
-def pool(frames):
-    return tf.reduce_max(frames, axis=0)
-
-for count in range(1, 9):
-    pool(tf.stack([tf.ones(4)] * count))
-""",
-    limits=retracing.LIMITS,
-    explains=retracing.SYMPTOMS,
-    paid_once=True,
-)
+RULE = Rule("varying-structure", check, explains=retracing.SYMPTOMS, paid_once=True)

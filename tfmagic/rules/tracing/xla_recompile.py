@@ -141,31 +141,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     yield from _would_recompile_on_gpu(evidence)
 
 
-_CELL = """
-{}
-def attend(tokens):
-    return tf.nn.softmax(tokens @ tf.transpose(tokens)) @ tokens
-
-for length in range(4, 11):
-    attend(tf.ones((length, 8)))
-"""
 RULE = Rule(
     "xla-recompile",
     check,
-    meaning=(
-        "XLA compiles for exact shapes, and for the values of tensors that set a size. One trace with an "
-        "open dimension is still compiled for each length. Keras 3 turns XLA on by itself when there is a "
-        "GPU, so on a machine without one, varying batches get a note. It leaves XLA off under a strategy, "
-        "with op determinism, and for an `LSTM` or `GRU` that cuDNN can run."
-    ),
-    before=_CELL.format("@tf.function(input_signature=[tf.TensorSpec((None, 8))], jit_compile=True)"),
-    after=_CELL.format("@tf.function(input_signature=[tf.TensorSpec((None, 8))])"),
-    limits=(
-        "It warns from five compiles of one function, unless they have settled and cost little. Inside "
-        "`fit` on a tf.data pipeline, most Keras versions never show the batches to Python, so the open "
-        "dimensions are named in place of the shapes. Where TensorFlow's counters cannot be read, the "
-        "count is an estimate and says so."
-    ),
     explains=("graph-not-worth-it", "python-bound", "host-sync", *GENERAL),
     paid_once=True,
 )
