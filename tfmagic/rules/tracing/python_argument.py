@@ -1,13 +1,9 @@
 """A Python number or string argument builds a graph for each value."""
 
 import re
-from collections.abc import Iterator
 
-from tfmagic.model.evidence import Evidence
-from tfmagic.model.finding import Finding
 from tfmagic.model.recording import ArgumentType, FunctionFacts, Retracing
 from tfmagic.rules.engine.call_text import with_argument_wrapped
-from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.tracing import retracing
 
 _TEMPLATES = {"int": "tf.constant({}, tf.int64)", "float": "tf.constant({}, tf.float32)"}
@@ -40,8 +36,4 @@ def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
     return f"`{cause.path}` is a Python {type_name}, and each new value builds a new graph", advice
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    return retracing.retracing_findings(RULE, evidence, "value", _explain)
-
-
-RULE = Rule("python-argument", check, explains=retracing.SYMPTOMS, paid_once=True)
+RULE = retracing.rule_for("python-argument", "value", _explain, paid_once=True)

@@ -12,6 +12,9 @@ from tfmagic.model.wording import progression, times
 from tfmagic.rules.engine.hazards import AS_A_LOOP
 from tfmagic.rules.engine.rule import GENERAL, Rule
 
+Explain = Callable[[FunctionFacts, Retracing], tuple[str, str]]
+"""Gives the start of the message, and the advice."""
+
 WARN_FROM_TIMES = 5
 # A train/eval flag, a short last batch and one more flag make eight graphs.
 _COMBINED_WARN_FROM_TIMES = 12
@@ -113,13 +116,17 @@ def _without_addresses(objects: tuple[str, ...]) -> tuple[str, ...]:
     return names if len(set(names)) > 1 else ()
 
 
+def rule_for(code: str, kind: ChangeKind, explain: Explain, *, paid_once: bool) -> Rule:
+    def check(evidence: Evidence) -> Iterator[Finding]:
+        return retracing_findings(rule, evidence, kind, explain)
+
+    rule = Rule(code, check, explains=SYMPTOMS, paid_once=paid_once)
+    return rule
+
+
 def retracing_findings(
-    rule: Rule,
-    evidence: Evidence,
-    kind: ChangeKind,
-    explain: Callable[[FunctionFacts, Retracing], tuple[str, str]],
+    rule: Rule, evidence: Evidence, kind: ChangeKind, explain: Explain
 ) -> Iterator[Finding]:
-    """`explain` gives the start of the message, and the advice."""
     real = evidence.real
     outer_retraces = any(not cause.nested for facts in real.functions for cause in causes_of(facts))
     for facts in real.functions:

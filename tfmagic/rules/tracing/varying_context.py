@@ -1,11 +1,6 @@
 """The same arguments are traced again because of where the function is called."""
 
-from collections.abc import Iterator
-
-from tfmagic.model.evidence import Evidence
-from tfmagic.model.finding import Finding
 from tfmagic.model.recording import FunctionFacts, Retracing
-from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.tracing import retracing
 
 
@@ -16,8 +11,4 @@ def _explain(facts: FunctionFacts, _cause: Retracing) -> tuple[str, str]:
     )
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    return retracing.retracing_findings(RULE, evidence, "context", _explain)
-
-
-RULE = Rule("varying-context", check, explains=retracing.SYMPTOMS)
+RULE = retracing.rule_for("varying-context", "context", _explain, paid_once=False)

@@ -1,12 +1,7 @@
 """A tensor argument arrives in ever new dtypes."""
 
-from collections.abc import Iterator
-
-from tfmagic.model.evidence import Evidence
-from tfmagic.model.finding import Finding
 from tfmagic.model.recording import FunctionFacts, Retracing
 from tfmagic.rules.engine.call_text import with_argument_wrapped
-from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.tracing import retracing
 
 
@@ -18,8 +13,4 @@ def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
     )
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    return retracing.retracing_findings(RULE, evidence, "dtype", _explain)
-
-
-RULE = Rule("varying-dtype", check, explains=retracing.SYMPTOMS, paid_once=True)
+RULE = retracing.rule_for("varying-dtype", "dtype", _explain, paid_once=True)

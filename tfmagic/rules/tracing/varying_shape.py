@@ -1,13 +1,9 @@
 """A tensor argument arrives in ever new shapes."""
 
 import re
-from collections.abc import Iterator
 
-from tfmagic.model.evidence import Evidence
-from tfmagic.model.finding import Finding
 from tfmagic.model.recording import ArgumentType, FunctionFacts, Retracing
 from tfmagic.rules.engine.call_text import parameters
-from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.tracing import retracing
 
 _SPECS = {"tensor": "tf.TensorSpec", "ragged": "tf.RaggedTensorSpec", "sparse": "tf.SparseTensorSpec"}
@@ -40,8 +36,4 @@ def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
     return f"The shape of `{cause.path}` keeps changing, and each new shape builds a new graph", advice
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    return retracing.retracing_findings(RULE, evidence, "shape", _explain)
-
-
-RULE = Rule("varying-shape", check, explains=retracing.SYMPTOMS, paid_once=True)
+RULE = retracing.rule_for("varying-shape", "shape", _explain, paid_once=True)

@@ -1,11 +1,6 @@
 """A list, tuple or dict argument keeps changing its length or keys."""
 
-from collections.abc import Iterator
-
-from tfmagic.model.evidence import Evidence
-from tfmagic.model.finding import Finding
 from tfmagic.model.recording import FunctionFacts, Retracing
-from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.tracing import retracing
 
 
@@ -42,8 +37,4 @@ def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
     return f"The layout of `{cause.path}` keeps changing, and each new layout builds a new graph", advice
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    return retracing.retracing_findings(RULE, evidence, "structure", _explain)
-
-
-RULE = Rule("varying-structure", check, explains=retracing.SYMPTOMS, paid_once=True)
+RULE = retracing.rule_for("varying-structure", "structure", _explain, paid_once=True)
