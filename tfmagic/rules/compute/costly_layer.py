@@ -92,14 +92,14 @@ def _written_by_hand(real: Recording) -> Iterator[Finding]:
     for graph in (g for g in real.graphs if any(op.layers and not op.layers[-1].is_users for op in g.ops)):
         owner = next(filter(None, _largest(list(graph.ops), _owner)), None)
         ops, facts = [op for op in graph.ops if owner and _owner(op) == owner], real.function(graph.function)
-        seconds = sum(op.seconds for op in ops)
-        is_other_work = sum(op.seconds for op in ops if is_matrix_op(op.type)) < _MATRIX_SHARE * seconds
+        seconds = seconds_of(ops)
+        is_other_work = seconds_of(op for op in ops if is_matrix_op(op.type)) < _MATRIX_SHARE * seconds
         without_a_product = _product_of_zeros(ops)
         is_long = facts is not None and seconds >= _SHORTEST_STEP_SECONDS * facts.graph_runs
         if not (seconds >= _SHARE * graph.seconds and (is_other_work or without_a_product) and is_long):
             continue
         are_many = sum(op.type != BETWEEN_OPS for op in ops) > _MANY_OPS
-        is_plain = sum(op.seconds for op in ops if _PLAIN.fullmatch(op.type)) >= _SHARE * seconds
+        is_plain = seconds_of(op for op in ops if _PLAIN.fullmatch(op.type)) >= _SHARE * seconds
         # Simple arithmetic on what the model gives is as cheap as it can be.
         if is_plain and not are_many and not any(op.expands for op in ops):
             continue
@@ -114,7 +114,7 @@ def _written_by_hand(real: Recording) -> Iterator[Finding]:
             cause=f"{owner} takes {seconds / graph.seconds:.0%} of the model's computing",
             message=(
                 f"All other computing in `{graph.function}` took {duration(graph.seconds - seconds)}. Of the "
-                f"time of {owner}, {duration(sum(op.seconds for op in in_line))} is in this line and its "
+                f"time of {owner}, {duration(seconds_of(in_line))} is in this line and its "
                 "gradient, mostly in "
                 f"{', '.join(f'`{each}`' for each in types)} ops."
             ),

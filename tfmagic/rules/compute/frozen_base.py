@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfmagic.model.costs import GraphCost, Layer, OpCost
+from tfmagic.model.costs import GraphCost, Layer, OpCost, seconds_of
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
@@ -38,7 +38,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     real = evidence.real
     for graph in real.graphs:
         frozen = [op for op in graph.ops if _frozen_part(op)]
-        seconds, epochs = sum(op.seconds for op in frozen), _passes_over_the_same_data(real, graph)
+        seconds, epochs = seconds_of(frozen), _passes_over_the_same_data(real, graph)
         # A gradient through them means that something before them is trained, as in a GAN.
         is_a_base = any(op.backward for op in graph.ops) and not any(op.backward for op in frozen)
         if not (is_a_base and epochs >= _FEWEST_EPOCHS and seconds >= _SHARE * graph.seconds):

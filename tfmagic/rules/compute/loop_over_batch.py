@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterator
 
-from tfmagic.model.costs import BETWEEN_OPS, OpCost
+from tfmagic.model.costs import BETWEEN_OPS, OpCost, seconds_of
 from tfmagic.model.devices import is_matrix_op
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
@@ -48,9 +48,9 @@ def _in_graphs(real: Recording) -> Iterator[Finding]:
             if loop := op.loop or (scores.get(op.role) if op.type == BETWEEN_OPS else None):
                 loops[loop].append(op)
         for site, ops in loops.items():
-            seconds = sum(op.seconds for op in ops)
+            seconds = seconds_of(ops)
             # Rows that each take large products gain little from being done together.
-            lost = seconds - sum(op.seconds for op in ops if is_matrix_op(op.type))
+            lost = seconds - seconds_of(op for op in ops if is_matrix_op(op.type))
             if lost >= 0.5 * seconds:
                 name = site.function or graph.function
                 written = "a `for` loop" if site.source.startswith("for ") else "`tf.map_fn`"

@@ -1,11 +1,11 @@
 """Before and after: what a change did to the time and to the findings."""
 
-from tfmagic.model.difference import Difference, Move, Timed
+from tfmagic.model.difference import Difference, Move
 from tfmagic.model.finding import Finding
 from tfmagic.model.wording import duration
 from tfmagic.views.blocks import Block, Card, Folded, Table, Words
 from tfmagic.views.content.findings import shown
-from tfmagic.views.content.runs import spread
+from tfmagic.views.content.runs import duration_if_any, spread, whole_run
 from tfmagic.views.prose import as_code, one_line
 
 _TONES = {"faster": "good", "slower": "warning"}
@@ -26,25 +26,21 @@ def _times(difference: Difference) -> Table:
     sides = difference.before, difference.after
     has_imports = any(each.import_seconds for each in sides)
     rows = [
-        ("Whole run", *map(_whole, sides), "" if has_imports else difference.total),
+        ("Whole run", *map(whole_run, sides), "" if has_imports else difference.total),
         (
             "Without imports (sampled)",
             *(duration(each.compared_seconds) * has_imports for each in sides),
             difference.total,
         ),
         ("Steps", *(f"{each.steps:,}" if each.steps else "" for each in sides), ""),
-        ("Steady step (median)", *map(_steady, sides), difference.step),
+        (
+            "Steady step (median)",
+            *(duration_if_any(each.steady_step_seconds) for each in sides),
+            difference.step,
+        ),
         ("Middle half of steps", *map(spread, sides), ""),
     ]
     return Table(("", "Before", "After", ""), tuple(row for row in rows if any(row[1:3])))
-
-
-def _whole(side: Timed) -> str:
-    return duration(side.seconds) + ("" if side.complete else " (cut short)")
-
-
-def _steady(side: Timed) -> str:
-    return "" if side.steady_step_seconds is None else duration(side.steady_step_seconds)
 
 
 def _move(move: Move) -> tuple[str, ...]:

@@ -51,10 +51,10 @@ def timing_table(report: Report) -> Table:
     rows = tuple(
         (
             run_name(run),
-            duration(run.seconds) + ("" if run.complete else " (cut short)"),
-            _optional(run.import_seconds or None),
+            whole_run(run),
+            duration_if_any(run.import_seconds or None),
             step_count(run),
-            _optional(run.first_step_seconds),
+            duration_if_any(run.first_step_seconds),
             steady_step(run),
             spread(run),
         )
@@ -74,7 +74,7 @@ def timing_table(report: Report) -> Table:
 
 def steady_step(run: Run) -> str:
     remark = " (mean)" if _steady_is_mean(run) else ""
-    return _optional(run.steady_step_seconds) + (
+    return duration_if_any(run.steady_step_seconds) + (
         " (builds a graph each time)" if never_settles(run) else remark
     )
 
@@ -167,8 +167,12 @@ def slowest_steps(run: Run) -> list[Block]:
     return [Heading("Slowest steps of the real run"), table] if rows else []
 
 
-def _optional(seconds: float | None) -> str:
+def duration_if_any(seconds: float | None) -> str:
     return "" if seconds is None else duration(seconds)
+
+
+def whole_run(run: Run | Timed) -> str:
+    return duration(run.seconds) + ("" if run.complete else " (cut short)")
 
 
 def spread(run: Run | Timed) -> str:

@@ -7,6 +7,7 @@ from tfmagic.model.wording import duration
 from tfmagic.model.workers import Worker
 from tfmagic.views.blocks import Table
 from tfmagic.views.content.findings import location
+from tfmagic.views.content.runs import duration_if_any
 from tfmagic.views.prose import one_line
 
 _MOST_WORKERS, _MOST_COLUMNS, _PLACES_OF_EACH = 16, 4, 3
@@ -48,7 +49,7 @@ def _row(worker: Worker) -> tuple[str, ...]:
     return (
         one_line(worker.name, 40),
         f"{run.steps:,}",
-        "" if run.steady_step_seconds is None else duration(run.steady_step_seconds),
+        duration_if_any(run.steady_step_seconds),
         *map(duration, (split.input, split.python, computing, worker.waiting_seconds)),
     )
 
