@@ -78,9 +78,8 @@ def _build_dataclass(kind: Any, plain: Any, path: str) -> Any:
 
 
 def _require(plain: object, kind: Any, path: str) -> None:
+    accepted = (int, float) if kind is float else kind
     # To Python a bool is an int, but in a file it is no count.
-    if not isinstance(plain, (int, float) if kind is float else kind) or isinstance(plain, bool) != (
-        kind is bool
-    ):
+    if not isinstance(plain, accepted) or isinstance(plain, bool) != (kind is bool):
         found = _JSON_NAMES.get(type(plain), type(plain).__name__)
         raise ValueError(f"{path} should be {_JSON_NAMES[kind]}, not {found}")

@@ -52,13 +52,8 @@ def _process(run: Run, process: int) -> Iterator[dict[str, object]]:
         busy_until[title, lane] = end = max(start, end)
         if (title, lane) not in tracks:
             tracks[title, lane] = len(tracks) + 1
-            yield {
-                "ph": "M",
-                "name": "thread_name",
-                "pid": process,
-                "tid": len(tracks),
-                "args": {"name": title},
-            }
+            track = {"pid": process, "tid": len(tracks)}
+            yield {"ph": "M", "name": "thread_name", **track, "args": {"name": title}}
         place = {"pid": process, "tid": tracks[title, lane], "ts": start, "dur": end - start}
         yield {
             "ph": "X",
@@ -89,13 +84,8 @@ def _steps(run: Run) -> Iterator[_Event]:
 def _builds(run: Run) -> Iterator[_Event]:
     for function in run.functions:
         for trace in function.trace_log:
-            yield _Event(
-                "trace",
-                f"trace {function.name}",
-                trace.at - trace.seconds,
-                trace.seconds,
-                _cause(trace.cause),
-            )
+            start = trace.at - trace.seconds
+            yield _Event("trace", f"trace {function.name}", start, trace.seconds, _cause(trace.cause))
         for each in function.compile_log:
             name = marked(f"compile {one_line(function.name, 36)}", "compile", run)
             note = "Drawn at the end of the call that compiled."

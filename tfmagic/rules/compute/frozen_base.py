@@ -21,17 +21,12 @@ def _passes_over_the_same_data(real: Recording, graph: GraphCost) -> int:
     pipelines = [
         each for each in real.pipelines if each.read_by == (use.name if use else None) and not each.is_keras
     ]
-    if (
-        graph.draws_before_frozen
-        or any(each.may_vary for each in pipelines)
-        or (use and not use.samples and not pipelines)
-    ):
+    comes_from_python = use and not use.samples and not pipelines
+    if graph.draws_before_frozen or comes_from_python or any(each.may_vary for each in pipelines):
         return 0
-    return (
-        max(use.epochs // use.calls, 0 if real.run.complete else use.planned_epochs)
-        if use
-        else max((each.passes for each in pipelines), default=0)
-    )
+    if use:
+        return max(use.epochs // use.calls, 0 if real.run.complete else use.planned_epochs)
+    return max((each.passes for each in pipelines), default=0)
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

@@ -42,12 +42,7 @@ def _called_once(evidence: Evidence) -> Iterator[Finding]:
 
 def _too_little_work(evidence: Evidence) -> Iterator[Finding]:
     real, eager, comparison = evidence.real, evidence.rehearsal("eager"), evidence.comparison("eager")
-    if (
-        eager is None
-        or comparison is None
-        or comparison.faster != "eager"
-        or comparison.agreement.status == "differ"
-    ):
+    if not (eager and comparison) or comparison.faster != "eager" or comparison.agreement.status == "differ":
         return
     slow, quick = real.run.steady_step_seconds or 0.0, eager.run.steady_step_seconds or 0.0
     lost = (slow - quick) * (real.run.steps - 1)

@@ -21,11 +21,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         parts[_PARTS * (step.number - 1) // run.steps].append(step.split.execute + step.split.sync)
     # The log holds the slowest steps besides an even sample, and a busy machine only adds time.
     paces = [statistics.median_low(sorted(part)[: len(part) // 2 + 1]) for part in parts if part]
-    if (
-        len(paces) < _PARTS
-        or paces[-1] < _GROWTH * paces[0]
-        or any(a >= b for a, b in itertools.pairwise(paces))
-    ):
+    keeps_rising = len(paces) == _PARTS and all(a < b for a, b in itertools.pairwise(paces))
+    if not keeps_rising or paces[-1] < _GROWTH * paces[0]:
         return
     yield RULE.cost(
         real.step_site,

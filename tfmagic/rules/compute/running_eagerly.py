@@ -21,20 +21,12 @@ def _reason(evidence: Evidence) -> tuple[str | None, Site | None, str, str] | No
     if real.forced_eager:
         site = real.eager_switch or real.step_site
         why = "`tf.config.run_functions_eagerly(True)` is switched on, so no `tf.function` uses its graph"
-        return (
-            real.step_owner,
-            site,
-            why,
-            "When you are done debugging, call `tf.config.run_functions_eagerly(False)`.",
-        )
+        advice = "When you are done debugging, call `tf.config.run_functions_eagerly(False)`."
+        return real.step_owner, site, why, advice
     if use := next((use for use in real.keras if use.run_eagerly and use.name == real.step_owner), None):
         site = use.run_eagerly_at or use.site
-        return (
-            use.name,
-            site,
-            "the model was compiled with `run_eagerly=True`",
-            "Remove `run_eagerly=True` from `compile`.",
-        )
+        why = "the model was compiled with `run_eagerly=True`"
+        return use.name, site, why, "Remove `run_eagerly=True` from `compile`."
     if real.inline_step:
         return (
             None,
@@ -65,16 +57,11 @@ def _obstacle(evidence: Evidence) -> str | None:
     graph, comparison = evidence.rehearsal("graph"), evidence.comparison("graph")
     if graph is None:
         return None
-    if (
-        graph.failure
-        and graph.failure.site
-        and graph.failure.site.function is None
-        and evidence.real.eager.hot_functions
-    ):
-        return f"As a graph it raises {graph.failure.type_name}, so mend that first: {graph.failure.message}"
-    if graph.failure:
-        where = f" at `{graph.failure.site.source}`" if graph.failure.site else ""
-        return f"As a graph it raises {graph.failure.type_name}{where}: move that line out of the function."
+    if failure := graph.failure:
+        if failure.site and failure.site.function is None and evidence.real.eager.hot_functions:
+            return f"As a graph it raises {failure.type_name}, so mend that first: {failure.message}"
+        where = f" at `{failure.site.source}`" if failure.site else ""
+        return f"As a graph it raises {failure.type_name}{where}: move that line out of the function."
     for _, hazard in missed_hazards(graph, *FROZEN, *SIDE_EFFECTS):
         return f"In a graph, `{hazard.site.source}` would run only once: move it out of the function first."
     if keeps_tracing(graph):

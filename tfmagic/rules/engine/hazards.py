@@ -46,8 +46,6 @@ def holder(facts: FunctionFacts, function: str | None) -> str:
 def how_often(facts: FunctionFacts, hazard: Hazard) -> str:
     if facts.origin == "dataset":
         return "every element"
-    return (
-        "every pass of its loop"
-        if hazard.in_graph_loop and facts.origin == "user"
-        else f"all {facts.graph_runs:,} calls"
-    )
+    if hazard.in_graph_loop and facts.origin == "user":
+        return "every pass of its loop"
+    return f"all {facts.graph_runs:,} calls"

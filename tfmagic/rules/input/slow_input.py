@@ -47,19 +47,10 @@ class SlowStage:
         is_batchable = not any(word in op for op in stage.op_types for word in _ONE_AT_A_TIME_ONLY)
         is_tiny = self.each <= _TINY_SECONDS and stage.element_bytes <= _TINY_BYTES
         # One draw would then serve a whole batch.
-        is_plain_map = (
-            stage.method == "map"
-            and not (stage.random or stage.is_a_loaders)
-            and stage.unbatched
-            and not self.pipeline.has("padded_batch")
-        )
-        return (
-            is_plain_map
-            and is_batchable
-            and is_tiny
-            and stage.elements >= _MANY_ELEMENTS
-            and not stage.cached
-        )
+        is_plain_map = stage.method == "map" and not (stage.random or stage.is_a_loaders)
+        is_batched_later = stage.unbatched and not self.pipeline.has("padded_batch")
+        runs_often = stage.elements >= _MANY_ELEMENTS and not stage.cached
+        return is_plain_map and is_batched_later and is_batchable and is_tiny and runs_often
 
     @property
     def cuts_single_windows(self) -> bool:
@@ -110,9 +101,8 @@ def slow_stage(real: Recording) -> SlowStage | None:
             alike[stage.name, stage.site].append((stage, pipeline))
     uses = max(alike.values(), key=lambda each: sum(stage.seconds for stage, _ in each), default=[])
     seconds = sum(stage.seconds for stage, _ in uses)
-    if seconds <= _SHARE_OF_THE_WAIT * sum(each.seconds for each in real.pipelines) or restarts_for_each_step(
-        real
-    ):
+    all_waits = sum(each.seconds for each in real.pipelines)
+    if seconds <= _SHARE_OF_THE_WAIT * all_waits or restarts_for_each_step(real):
         return None
     stage, pipeline = max(uses, key=lambda each: each[0].seconds)
     files = frozenset().union(*(each.files for each, _ in uses))

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfmagic.model.costs import (
-    LineCost,
-    ModelMaking,
-)
+from tfmagic.model.costs import LineCost, ModelMaking
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording

@@ -47,10 +47,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         fit = max((use for use in real.keras if not use.nested), key=lambda use: use.seconds)
         node = find_node(real, "callback", f"`{callback.name}`")
         once = sum(each.seconds for each in (node.walk() if node else ()) if each.kind in _ONCE)
-        lost, recurs = (
-            callback.seconds - once,
-            "batch" in callback.hook or ("epoch" in callback.hook and fit.epochs > 1),
-        )
+        lost = callback.seconds - once
+        recurs = "batch" in callback.hook or ("epoch" in callback.hook and fit.epochs > 1)
         if not (recurs and lost >= 0.7 * fit.step_seconds):
             continue
         site, call = deepest_line(node)

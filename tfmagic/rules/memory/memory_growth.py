@@ -18,10 +18,8 @@ def _explain(real: Recording, growth: Growth) -> tuple[str, str, bool]:
     name, count = f"`{growth.name}`", f"{growth.count:,}"
     if growth.holder == "models":
         return (
-            (
-                f"This line made {count} models, and Keras and TensorFlow keep part of each after the next "
-                "is made."
-            ),
+            f"This line made {count} models, and Keras and TensorFlow keep part of each after the next "
+            "is made.",
             "Build one model, and reset its weights and optimizer for each round. If the models differ, "
             "`del` each and call `gc.collect()`; some versions of Keras keep a trained model even so.",
             growth.bytes >= min(_HUGE_BYTES, _LARGE_MODEL_BYTES * growth.count),
@@ -61,11 +59,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         return
     why, advice, is_fault = _explain(real, growth)
     runs_out = memory.full_at_step is not None and memory.full_at_step <= (real.run.expected_steps or 0)
-    if (
-        growth.holder is None
-        and not runs_out
-        and any(each.has("cache", "shuffle") for each in real.pipelines)
-    ):
+    has_a_buffer = any(each.has("cache", "shuffle") for each in real.pipelines)
+    if growth.holder is None and has_a_buffer and not runs_out:
         return
     kind = "GPU memory" if memory.on_device else "memory"
     full = (

@@ -22,7 +22,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     callback = next(
         (each for use in real.keras if use.name == real.step_owner for each in use.callbacks), None
     )
-    if real.step_kind == "keras" and not (real.step_owner or "").endswith("_on_batch"):
+    if real.step_kind == "keras" and not real.step_owner.endswith("_on_batch"):
         spent = callback.seconds if callback else 0.0
     else:
         spent = without_a_stall(real, "python", real.own_python_seconds)

@@ -113,14 +113,11 @@ def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Fin
     is_most = seconds >= _SHARE * working_seconds(real)
     if not (is_most or (is_avoidable and has_a_sure_cure(line))):
         return
-    if (
-        line.repeated
-        and exposed(real, real.run.steady_split.python, line.site) < real.run.steady_split.python / 2
-    ):
+    in_python = real.run.steady_split.python
+    if line.repeated and exposed(real, in_python, line.site) < in_python / 2:
         return
     if line.seconds < _SHARE_OF_THE_LINE * seconds:
         return
-    has_a_cure = is_avoidable or _is_item_by_item(line)
     cause = f"`{line.call}` is slow" if line.call else f"line {line.site.line} is slow"
     share = seconds / (real.run.seconds - real.run.import_seconds)
     message = f"{share:.0%} of the time was spent outside the model's steps."
@@ -139,7 +136,7 @@ def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Fin
         line.seconds if is_avoidable else None,
         cause=cause,
         message=f"{message} {about_a_line(line, 'In all' if line in tiny else 'Of that')}",
-        advice=(cure or _IN_GENERAL) if has_a_cure else _NO_CURE,
+        advice=(cure or _IN_GENERAL) if is_avoidable else _NO_CURE,
         function=line.site.function,
         estimated=True,
         is_sure=is_avoidable,

@@ -49,11 +49,8 @@ def _explained(evidence: Evidence, failure: Failure) -> Iterator[Finding]:
         return
     known = in_a_dataset(failure) if in_dataset else in_any_graph(failure)
     if known is None:
-        if (
-            in_dataset
-            or failure is not real.failure
-            or not (failure.function and real.run.mode == "graph" and _passes_eagerly(evidence))
-        ):
+        ended_a_graph = failure is real.failure and failure.function and real.run.mode == "graph"
+        if in_dataset or not (ended_a_graph and _passes_eagerly(evidence)):
             return
         known = once_eager_passed(failure) or _GENERAL
     is_users = facts is not None and facts.origin in ("user", "dataset")

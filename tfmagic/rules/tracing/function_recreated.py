@@ -102,11 +102,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     reported = set()
     for facts in real.functions:
         recreation = facts.recreation
-        if (
-            recreation is None
-            or not _matters(facts, recreation, real.run.seconds)
-            or recreation.site in reported
-        ):
+        if not recreation or recreation.site in reported or not _matters(facts, recreation, real.run.seconds):
             continue
         # Keras makes a dataset for every call on arrays, which is the business of predict-in-loop.
         if facts.origin == "library" and (recreation.site is None or recreation.site in keras_sites):

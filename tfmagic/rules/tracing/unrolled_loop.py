@@ -41,10 +41,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             continue
         if unrolling.recurrent_layer:
             site = unrolling.site or facts.call_site
-            what, advice = (
-                "`unroll=True` copies the layer for each time step",
-                "Remove `unroll=True` from the recurrent layer.",
-            )
+            what = "`unroll=True` copies the layer for each time step"
+            advice = "Remove `unroll=True` from the recurrent layer."
         else:
             site = unrolling.loops[0]
             what = "A Python loop is copied into the graph once for each pass"

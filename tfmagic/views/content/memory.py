@@ -23,11 +23,8 @@ def sentences(memory: Memory) -> list[str]:
     devices = [each.device_bytes for each in memory.samples if each.device_bytes is not None]
     for name, used in (("Main", hosts), ("GPU", devices)):
         if used:
-            peak = (
-                f", with a peak of {size(max(used))}"
-                if size(max(used)) != size(max(used[0], used[-1]))
-                else ""
-            )
+            has_a_peak = size(max(used)) != size(max(used[0], used[-1]))
+            peak = f", with a peak of {size(max(used))}" if has_a_peak else ""
             is_level = size(used[0]) == size(used[-1])
             course = "began and ended at" if is_level else f"went from {size(used[0])} to"
             said.append(f"{name} memory {course} {size(used[-1])}{peak}.")

@@ -71,10 +71,8 @@ ONCE_EAGER_PASSED: Table = (
     (
         r"maximum recursion depth",
         Explanation(
-            (
-                "A function that calls itself is traced again inside its own trace. An `if` on a tensor "
-                "puts both of its sides into the graph, so that never ends."
-            ),
+            "A function that calls itself is traced again inside its own trace. An `if` on a tensor "
+            "puts both of its sides into the graph, so that never ends.",
             AS_A_LOOP,
         ),
     ),
