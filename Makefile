@@ -9,7 +9,7 @@ ENV := .venvs/$(STACK)
 READY := $(ENV)/.ready
 QUICK := tests/rules tests/views tests/fixes tests/probe/test_provenance.py tests/devices/test_rules.py
 
-.PHONY: demo lab test quick lint docs bench
+.PHONY: demo lab test quick lint bench
 
 demo: $(READY)
 	PATH="$(CURDIR)/$(ENV)/bin:$$PATH" $(ENV)/bin/python notebooks/print_verdicts.py notebooks/quickstart.ipynb
@@ -30,9 +30,6 @@ lint: $(READY)
 	$(ENV)/bin/ruff format --check .
 	$(ENV)/bin/mypy
 	$(ENV)/bin/lint-imports
-
-docs: $(READY)
-	$(ENV)/bin/python docs/write_findings.py
 
 bench: $(READY)
 	$(TOOLS)/uv pip install --quiet --python $(ENV) pyinstrument
