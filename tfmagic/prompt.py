@@ -20,12 +20,13 @@ What must stay the same:
 - The models of earlier cells: do not build one again. A function of theirs may be defined again in this cell.
 Import only numerical libraries. Add no file, process or network access, no `eval` or `exec`, and no shell or
 magic line. Answer with the whole new cell in one Python code block."""
-# The sentences in which the judge quotes values.
-_VALUES = re.compile(
-    r"(?<= is )(?!an? ).*? (in (the original|your run|eager mode)), but .*|(?<=prints), from this line on: .*"
-)
-_NUMBERS = re.compile(
-    r"-?\d+\.\d+(e[-+]?\d+)?(?![\d.]*(×|%| ?[mµ]?s\b| [KMG]B))|\[[-\d\s.e+]*\d\s+[-\d\s.e+]*\]"
+# Where the judge quotes a value, a key, a printed line, or an error that may quote one.
+_DATA = (
+    (re.compile(r"(?<= is )(?!an? \w+ (tensor|array|number|variable|column)\b).*, but .*"), "not the same."),
+    (re.compile(r", from this line on: .*"), "."),
+    (re.compile(r"""(?<!\w)b?(['"]).*?(\1(?!\w)|$)"""), "…"),
+    (re.compile(r"\[[^\]]*\]"), "[…]"),
+    (re.compile(r"-?\b(\d+\.\d+(e[-+]?\d+)?|\d{5,})\b(?![\d.]*(×|%| ?[mµ]?s\b| [KMG]B))"), "…"),
 )
 
 
@@ -83,7 +84,9 @@ def with_feedback(prompt: str, cell: str, reason: str) -> str:
 
 
 def _without_values(sentence: str) -> str:
-    return _NUMBERS.sub("…", _VALUES.sub(lambda match: f"not as {match[1]}." if match[1] else ".", sentence))
+    for pattern, replacement in _DATA:
+        sentence = pattern.sub(replacement, sentence)
+    return sentence
 
 
 def _places(node: Node, path: tuple[str, ...]) -> Iterator[tuple[float, str]]:

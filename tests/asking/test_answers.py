@@ -53,6 +53,11 @@ def test_an_answer_may_compute_and_keep_what_the_cell_did(added):
     assert check(f"{CELL}{added}\n", CELL, (), NOTEBOOK) is None
 
 
+def test_an_answer_keeps_what_the_cell_writes():
+    with pytest.raises(BadAnswer, match=r"drops or changes `np\.save`"):
+        check("a = np.load('a.npy')\n", CELL, (), NOTEBOOK)
+
+
 def test_a_masked_line_gets_its_secret_back():
     from tfmagic.model.credentials import without_credentials
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+import tfmagic
 from tests.command import shell
 
 SETUP = "x = tf.reshape(tf.range(6000.0), (1500, 4))\nseen = []"
@@ -72,6 +73,65 @@ def test_other_random_numbers_are_not_called_the_same(notebook):
     report = notebook.compare("y = tf.function(lambda: tf.random.uniform([4]))()", "--with last")
 
     assert (report.fix.status, "random" in report.verdict) == ("untested", True)
+
+
+FILLED = (
+    "import datetime, logging, time, pandas as pd\nout, table = np.zeros(4), pd.DataFrame({'a': [1.0, 2, 4]})"
+)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("for i in range(4):\n    out[i] = i * i", "out[0] = 0\nprint(end='')", "`out`"),
+        ("table['b'] = table.a * 2\ny = out + 1", "y = out + 1", "`table['b']`"),
+        ("y = out + 1\nz = out + 2", "y = out + 1", "`z`"),
+        ("y = table.a.sort_values(ascending=False)", "y = pd.Series(np.sort(table.a)[::-1], name='a')", "`y.index`"),
+        ("y = {(1, 2), (3, 4)}", "y = {(1, 2), (3, 5)}", "`y["),
+        ("y = pd.Timestamp('2020')", "y = pd.Timestamp('1999')", "`y`"),
+        ("y = {datetime.date(2020, 1, n): n for n in (1, 2)}", "y = {datetime.date(2020, 1, n): 2 for n in (1, 2)}", "`y["),
+        ("y = [out + 1 for _ in range(3)]", "y = [out + 1] * 3", "one object"),
+        ("logging.warning('done')\ny = out + 1", "y = out + 1", "logs"),
+        ("!true\ny = out + 1", "y = out + 1", "shell"),
+        ("y = out + 1\nkeras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]).save('m.keras')", "y = out + 1", "m.keras"),
+        ("y = out + 1\nprint(time.time(), file=open('t', 'w'), flush=True)", "y = out + 1", "files"),
+        ("print('trace', 15.0)", "print('trace', -1.0)", "prints"),
+        ("print('10:30', file=open('t', 'w'), flush=True)", "print('23:59', file=open('t', 'w'), flush=True)", "`t`"),
+    ],
+)  # fmt: skip
+def test_what_a_rewrite_leaves_out_or_changes_in_passing_is_seen(notebook, old, new, named):
+    notebook.run(FILLED)
+    notebook.run(old)
+    report = notebook.compare(new, "--with last")
+
+    assert named in report.verdict
+    assert not report.verdict.startswith("The same")
+
+
+def test_a_column_that_is_filled_again_in_another_way_is_the_same(notebook):
+    notebook.run(FILLED)
+    notebook.run("for i in range(3):\n    table.loc[i, 'b'] = table.a[i] * 2\nprint(table.b.sum())")
+
+    assert notebook.compare("table['b'] = table.a * 2\nprint(14.0)", "--with last").verdict.startswith(
+        "The same"
+    )
+
+
+def test_the_question_quotes_no_data_of_earlier_cells_or_of_the_judges(notebook):
+    notebook.run("""
+        class Db:
+            def __init__(self, *login): ...
+        db = Db("db.corp", "hunter2")
+        rows = tf.data.Dataset.from_tensor_slices({"who": ["Alice", "Bob"], "pay": [91000, 5]})
+        layer, names = keras.layers.Dense(2, activation="relu"), ["Carol"]
+    """)
+    notebook.run("db, rows, layer\npay = {name: 123456 for name in names}")
+    for new in ("pay = dict.fromkeys(names, 10**6)", "float(names[0])"):
+        report = notebook.compare(f"db, rows, layer\n{new}", "--with 3", raises="float" in new)
+        question = tfmagic.render(report, "prompt")
+
+        assert "activation='relu'" in question
+        assert [word for word in ("hunter2", "Alice", "91000", "Carol", "123456") if word in question] == []
 
 
 def test_a_slower_rewrite_is_not_verified(notebook):

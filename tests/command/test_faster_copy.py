@@ -11,7 +11,7 @@ import tfmagic
 from tests.command.shell import code_cell, run, write_notebook
 from tfmagic.run.notebooks.faster_copy import _PROVING
 from tfmagic.run.notebooks.placing import placed
-from tfmagic.run.notebooks.whole_proof import Change, Job
+from tfmagic.run.notebooks.whole_proof import Change, Job, unproven
 
 HELPER = """\
 def score(rows):
@@ -107,6 +107,17 @@ def test_a_definition_goes_back_to_its_cell(earlier, added, expected):
     cells = [earlier, "# Mine.\nrun()"]
 
     assert placed(cells, cells, 1, f"{added}\n\n# Mine.\nrun()") == [expected, "# Mine.\nrun()"]
+
+
+def test_without_a_proof_of_the_whole_no_name_goes_that_a_later_cell_reads():
+    cells = [
+        "for i in range(3):\n    t = i",
+        "for j in range(3):\n    u = j",
+        "print(i)\nfor j in 'a':\n    print(j)",
+    ]
+    proof = unproven(cells, [Change(0, "A", None, "t = 2"), Change(1, "B", None, "u = 2")], "Why.")
+
+    assert proof.cells == [cells[0], "u = 2", cells[2]]
 
 
 def test_what_builds_on_an_earlier_value_stays_in_its_cell():

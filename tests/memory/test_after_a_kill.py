@@ -13,6 +13,7 @@ from tfmagic.model.account import Memory, MemorySample
 from tfmagic.model.evidence import Source
 from tfmagic.model.site import Site
 from tfmagic.run.watching import last_sign
+from tfmagic.run.watching.last_sign import scratch_prefix
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS and SIGKILL")
 
@@ -112,16 +113,20 @@ def test_a_run_that_ends_leaves_nothing_and_a_lost_disk_is_no_error(records):
 
 def test_only_the_scratch_folders_of_the_dead_are_cleared(records, dead, tmp_path):
     precious = tmp_path / "precious"
-    for folder in (precious, records / f"tfmagic-{dead}-a_1", records / f"tfmagic-{os.getpid()}-b"):
+    for folder in (
+        precious,
+        records / f"{scratch_prefix(dead)}a",
+        records / f"{scratch_prefix(os.getpid())}b",
+    ):
         folder.mkdir()
         (folder / "file").touch()
-    (records / f"tfmagic-{dead}-a_1" / "link").symlink_to(precious)
-    (records / f"tfmagic-{dead}-link").symlink_to(precious)
+    (records / f"{scratch_prefix(dead)}a" / "link").symlink_to(precious)
+    (records / f"{scratch_prefix(dead)}link").symlink_to(precious)
     (records / f"tfmagic-{dead}-cut.run").write_text("{")
 
     assert last_sign.recover() is None
-    assert not (records / f"tfmagic-{dead}-a_1").exists()
-    assert (precious / "file").exists() and (records / f"tfmagic-{os.getpid()}-b" / "file").exists()
+    assert not (records / f"{scratch_prefix(dead)}a").exists()
+    assert (precious / "file").exists() and (records / f"{scratch_prefix(os.getpid())}b" / "file").exists()
 
 
 @pytest.mark.one_stack

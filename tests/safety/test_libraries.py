@@ -114,6 +114,14 @@ def test_a_file_that_native_code_writes_is_not_written_again(notebook, save, is_
     assert is_rehearsed or report.skipped.endswith(f"`{Path(path).name}` again, through polars.")
 
 
+def test_the_real_run_finds_a_librarys_classes_as_they_are(notebook):
+    cv2 = pytest.importorskip("cv2")
+    notebook.run(f"{STEP}import cv2")
+    report = notebook.compare(f"kind = cv2.VideoWriter\ncode = kind.fourcc(*'mp4v')\n{LOOP}")
+
+    assert (notebook["kind"], report.runs[1].error) == (cv2.VideoWriter, None)
+
+
 # What an earlier cell has done, and what the cell then does on each pass.
 AS_PEOPLE_USE_IT = {
     "tensorflow": ("", "tf.math.reduce_std(rows)"),

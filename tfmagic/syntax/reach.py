@@ -18,6 +18,7 @@ _WAYS_TO_THE_NAMESPACE = frozenset(
     {"__main__", "modules", "user_ns", "user_global_ns", "f_globals", "__globals__"}
 )
 _IMPORT_NAME = dis.opmap["IMPORT_NAME"]
+_TIMING = ("'time'", "'timeit'")
 _WORD_FIELDS = ("attr", "value", "module", "name")
 _BINDING = (ast.Assign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
@@ -147,8 +148,8 @@ def _read_in_disguise(tree: ast.AST) -> Iterator[str]:
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         if getattr(call.func, "id", "") == "vars" and not call.args:
             yield "locals"
-        # %time runs its line as Python.
-        elif getattr(call.func, "attr", "") == "run_line_magic" and ast.unparse(call.args[0]) == "'time'":
+        # %time and %timeit run their line as Python.
+        elif getattr(call.func, "attr", "") == "run_line_magic" and ast.unparse(call.args[0]) in _TIMING:
             yield from re.findall(r"[^\W\d]\w*", ast.unparse(call.args[1]))
         # pandas looks `@name` up in its caller's frame.
         elif getattr(call.func, "attr", "") in ("query", "eval"):

@@ -89,5 +89,5 @@ def _bytes(value: Any, seen: dict[int, object], depth: int = _DEPTH) -> int:
         return sum(each.values.nbytes for each in value._mgr.blocks)
     if is_a(value, "Variable", "KerasVariable") and "_value" in vars(value):
         return _bytes(vars(value)["_value"], seen)
-    is_tensor = is_a(value, "_EagerTensorBase", "ResourceVariable") and value.shape.is_fully_defined()
+    is_tensor = is_a(value, "_EagerTensorBase", "BaseResourceVariable") and value.shape.is_fully_defined()
     return int(math.prod(value.shape) * value.dtype.size) if is_tensor else len(value) if kind is bytes else 0

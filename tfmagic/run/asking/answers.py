@@ -74,6 +74,12 @@ def check(cell: str, original: str, definitions: Iterable[str], notebook: Iterab
         raise BadAnswer(
             f"It was not run, because `{what}` could reach files, processes or the network, or run any code."
         )
+    kept = collections.Counter(_ways_out(parsed.tree, aliases, with_reads=False)) + _special_lines(cell)
+    uses = _ways_out(masked.tree, aliases, with_reads=False) if (masked := mask(original)) else ()
+    if dropped := collections.Counter(uses) + _special_lines(original) - kept:
+        raise BadAnswer(
+            f"It was not run, because it drops or changes `{next(iter(dropped)).partition('(')[0]}`."
+        )
 
 
 def _special_lines(cell: str) -> collections.Counter[str]:
@@ -98,7 +104,7 @@ def _imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
             yield from ((each.asname or each.name, f"{node.module}.{each.name}") for each in node.names)
 
 
-def _ways_out(tree: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
+def _ways_out(tree: ast.AST, aliases: dict[str, str], with_reads: bool = True) -> Iterator[str]:
     """What only reads counts by its name. Anything else counts with its arguments."""
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     for node in ast.walk(tree):
@@ -142,7 +148,7 @@ def _ways_out(tree: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
             or any(map(_WRITES.fullmatch, risky))
         ):
             yield whole
-        elif any(map(_READS.fullmatch, risky)):
+        elif with_reads and any(map(_READS.fullmatch, risky)):
             yield ast.unparse(node)
 
 

@@ -1,10 +1,8 @@
 """Compiles and executes the body of a cell as IPython itself would."""
 
 import ast
-import functools
 import inspect
 import io
-import keyword
 import re
 import tokenize
 from collections.abc import Callable
@@ -43,18 +41,6 @@ class Cell:
             self.shell.compile.ast_parse(self._python, filename=self.file)
         )
         self.awaits = bool(self._compile(self.tree, "exec").co_flags & inspect.CO_COROUTINE)
-
-    @functools.cached_property
-    def reach(self) -> ast.Module:
-        """Its tree, which also reads each name in the lines that `%time` and `%timeit` run."""
-        calls = (node for node in ast.walk(self.tree) if isinstance(node, ast.Call))
-        magics = (call.args for call in calls if getattr(call.func, "attr", "") == "run_line_magic")
-        texts = ([str(getattr(part, "value", "")) for part in arguments] for arguments in magics)
-        timed = " ".join(text[-1] for text in texts if text[:1] in (["time"], ["timeit"]))
-        names = [
-            name for name in re.findall(r"\w+", timed) if name.isidentifier() and not keyword.iskeyword(name)
-        ]
-        return ast.Module([*ast.parse("\n".join(names)).body, *self.tree.body], []) if names else self.tree
 
     def place_of(self, file: str) -> str:
         return "" if file == self.file else self.notebook.place_of(file)

@@ -16,7 +16,8 @@ from tfmagic.syntax import reach
 from tfmagic.syntax.names import names_in
 from tfmagic.syntax.parsing import parse_quietly
 
-_MOST_CHARACTERS, _MOST_VALUES, _LONGEST_LITERAL = 12_000, 40, 8
+_MOST_CHARACTERS, _MOST_VALUES, _LONGEST_SHAPE = 12_000, 40, 5
+_OF_TENSORFLOW = ("tensorflow", "keras", "tf_keras")
 _NUMERICAL = ("numpy", "tensorflow", "keras", "tf_keras", "pandas", "scipy")
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
@@ -34,7 +35,9 @@ def context_of(cell: Cell) -> Context:
             _is_built(namespace.get(name)) for name in names.binds
         )
         if sets_up or (builds and wanted & names.binds):
-            definitions.insert(0, text if isinstance(statement, _DEFINITIONS) else _without_data(statement))
+            definitions.insert(
+                0, text if isinstance(statement, _DEFINITIONS) else _without_data(statement, namespace)
+            )
             wanted = (wanted - names.binds) | set(names.reads)
             used |= set(names.reads)
     definitions += (source for name in sorted(used) if (source := _from_a_file(namespace.get(name))))
@@ -79,15 +82,44 @@ def _is_a_call_on(node: ast.expr, names: set[str], namespace: dict[str, Any]) ->
     )
 
 
-def _without_data(statement: ast.stmt) -> str:
+def _without_data(statement: ast.stmt, namespace: dict[str, Any]) -> str:
+    """Texts stay only as settings of TensorFlow's, and numbers only alone or as a shape."""
+    calls = [
+        node
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Call) and _takes_settings(node, namespace)
+    ]
+    given = [part for call in calls for part in (*call.args, *(word.value for word in call.keywords))]
+    listed = (word.value for call in calls for word in call.keywords if word.arg == "metrics")
+    settings = {*given, *(part for names in listed for part in ast.walk(names))}
     for node in ast.walk(statement):
-        if (
-            isinstance(node, ast.List | ast.Tuple)
-            and sum(isinstance(each, ast.Constant) for each in ast.walk(node)) > _LONGEST_LITERAL
-            and not any(isinstance(each, ast.Call) for each in ast.walk(node))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes) and node not in settings:
+            node.value = ...
+        elif (
+            isinstance(node, ast.List | ast.Tuple | ast.Set)
+            and node not in settings - {*given}
+            and _is_data(node)
         ):
             node.elts = [ast.Constant(...)]
     return ast.unparse(statement)
+
+
+def _takes_settings(call: ast.Call, namespace: dict[str, Any]) -> bool:
+    root = namespace.get(ast.unparse(call.func).partition(".")[0])
+    module = vars(root).get("__name__") if issubclass(type(root), types.ModuleType) else None
+    module = vars(root).get("__module__") if issubclass(type(root), type) else module
+    is_a_value = getattr(call.func, "attr", "") in ("constant", "convert_to_tensor", "from_tensors")
+    return getattr(call.func, "attr", "") == "compile" or (
+        package_of(module) in _OF_TENSORFLOW and not is_a_value
+    )
+
+
+def _is_data(literal: ast.List | ast.Tuple | ast.Set) -> bool:
+    parts = [part for part in ast.walk(literal) if isinstance(part, ast.expr) and part is not literal]
+    if not parts or any(isinstance(part, ast.Call | ast.Name) for part in parts):
+        return False
+    is_a_shape = all(type(getattr(part, "value", "")) in (int, type(None)) for part in literal.elts)
+    return not (is_a_shape and isinstance(literal, ast.Tuple) and len(parts) <= _LONGEST_SHAPE)
 
 
 def _from_a_file(value: object) -> str:

@@ -84,9 +84,7 @@ def _results(reference: Reference, own: Reference, real: Outcome, name: str) -> 
     old, new = reference.outcome, own.outcome
     # A helper or a dataset that is no longer needed holds no result.
     gone = frozenset(old.names - new.names - {item.name for item in old.items.values()})
-    # Its functions may be called in any other way; what the cell leaves and shows is what counts.
-    reference.outcome = dataclasses.replace(old, results={})
-    candidate = Candidate("", own.cell.body, spent_names=gone)
+    candidate = Candidate("", own.cell.body, spent_names=gone, author="you")
     trial = Trial(own.cell, Evidence(new.recording), (), holds(), (candidate,))
     ruling = gives_the_same(trial, reference, new, real)
     listed = ", ".join(f"`{each}`" for each in sorted(gone) if not each.startswith("_"))

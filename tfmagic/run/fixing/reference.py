@@ -2,8 +2,10 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from tfmagic.model.recording import Recording
 from tfmagic.model.runs import Mode, Run
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
@@ -22,6 +24,8 @@ class Reference:
     outcome: Outcome
     deadline: float = math.inf
     """Of the search, by the rehearser's clock."""
+
+    _repeats: tuple[Recording, Callable[[], Outcome]] | None = None
 
     @property
     def cell(self) -> Cell:
@@ -44,7 +48,17 @@ class Reference:
         return self.plan.but(cell=cell, mode=None, steps=self.steps)
 
     def rehearse(self, cell: Cell) -> Outcome:
-        return self.rehearser.rehearse(self.plan_for(cell))
+        outcome = self.rehearser.rehearse(plan := self.plan_for(cell))
+        self._repeats = outcome.recording, functools.cache(lambda: self.rehearser.rehearse(plan))
+        return outcome
+
+    def repeated(self, outcome: Outcome) -> Outcome:
+        """Another run of the latest cell that was rehearsed here. Any other outcome stands for itself."""
+        return self._repeats[1]() if self._repeats and self._repeats[0] is outcome.recording else outcome
+
+    def without_calls(self) -> "Reference":
+        """For a rewrite that may call its functions in any other way."""
+        return replace(self, outcome=replace(self.outcome, results={}))
 
     @functools.cached_property
     def control(self) -> Outcome | None:

@@ -1,6 +1,7 @@
 """Decides whether a rewrite gave the user all that another run gave, as far as both ran."""
 
 import ast
+import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -77,9 +78,11 @@ def changed_items(reference: Reference, outcome: Outcome, among: Items | None = 
     changed = _differences(reference.outcome.items if among is None else among, outcome.items, trusts_doubles)
     suspects = [each for each in changed if each.item.kind in ("plain", "tensor")]
     suspects = [each for each in suspects if each.item.name in _clock_names(reference)]
-    again = _another_run(reference, outcome).items if suspects else {}
+    one, again = _two_runs(reference, outcome) if suspects else ({}, {})
     times = {
-        key for key, item, _ in suspects if gap_between(item.array, again.get(key, item).array, exactly=True)
+        key
+        for key, item, _ in suspects
+        if gap_between(one.get(key, item).array, again.get(key, one.get(key, item)).array, exactly=True)
     }
     return [each for each in changed if each.key not in times]
 
@@ -123,9 +126,12 @@ def _clock_names(reference: Reference) -> set[str]:
     return names_from_clocks(reference.cell)
 
 
-def _another_run(reference: Reference, outcome: Outcome) -> Outcome:
-    """Of the original. The real run cannot be repeated, so there any time may differ."""
-    return outcome if reference.is_real_run else reference.control or reference.outcome
+def _two_runs(reference: Reference, outcome: Outcome) -> tuple[Items, Items]:
+    """Of the same code. The real run cannot be repeated, so there the other one is."""
+    if not reference.is_real_run:
+        return reference.outcome.items, (reference.control or reference.outcome).items
+    again = reference.repeated(outcome)
+    return outcome.items, (reference.outcome if again is outcome else again).items
 
 
 def _names_set_before_the_step(cell: Cell, outcome: Outcome) -> set[str]:
@@ -190,13 +196,37 @@ def _changed_output(reference: Reference, outcome: Outcome) -> Ruling | None:
         )
         may_be_a_time = reference.is_real_run and _clock_names(reference)
         return unknown(problem) if is_chance or may_be_a_time else fails(problem)
+    if not reference.is_real_run and (ruling := _changed_effects(reference, outcome)):
+        return ruling
     for path, contents in _files_of(reference, outcome).items():
-        is_changed = path not in outcome.files or not have_same_contents(contents, outcome.files[path])
-        if is_changed and (reference.control is None or reference.control.files.get(path) == contents):
-            place = path if path == SUMMARIES else f"`{os.path.basename(path)}`"
-            return unknown(f"It writes something else to {place}, which may be rounding.")._replace(
-                about="files"
-            )
+        again = functools.partial(_contents_again, reference, path, contents)
+        # A file with the time in its name is another one in each run.
+        if (
+            path in outcome.files and have_same_contents(contents, outcome.files[path], again)
+        ) or again() is None:
+            continue
+        place = path if path == SUMMARIES else f"`{os.path.basename(path)}`"
+        if path not in outcome.files:
+            return fails(f"It no longer writes {place}.")
+        return unknown(f"It writes something else to {place}, which may be rounding.")._replace(about="files")
+    return None
+
+
+def _contents_again(reference: Reference, path: str, contents: bytes) -> bytes | None:
+    return reference.control.files.get(path) if reference.control else contents
+
+
+def _changed_effects(reference: Reference, outcome: Outcome) -> Ruling | None:
+    original = reference.outcome
+    line = first_changed_line(
+        original.effects, outcome.effects, lambda: (reference.control or original).effects
+    )
+    if line is not None:
+        return fails(
+            f"It changes what is saved, logged or run in a shell, from this line on: `{shorten(line)}`."
+        )
+    if len(outcome.files) != len(original.files):
+        return fails("It does not write the same files.")
     return None
 
 

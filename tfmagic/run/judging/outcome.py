@@ -28,6 +28,8 @@ class Outcome:
     """These three are as in `LeftBehind`. The rest is known only of a rehearsal."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """What it would have written, by path; of a large file, a digest."""
+    effects: str = ""
+    """A line for each message that it would have logged, shell command and saved model."""
     files_read: frozenset[str] = frozenset()
     stale_file: str = ""
     """One that it read as the real run had left it."""

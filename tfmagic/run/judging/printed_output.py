@@ -8,9 +8,11 @@ from collections.abc import Callable
 
 from tfmagic.run.judging.agreement import STRICT
 
+WHILE_TRACING = "\0"
+"""Marks what was printed while a graph was being built."""
 _NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 _DURATION = re.compile(
-    r"\d+:\d\d(:\d\d)?(\.\d+)?|\d[\d.,]*(e[-+]?\d+)? ?"
+    r"\d+:\d\d:\d\d(\.\d+)?|\d[\d.,]*(e[-+]?\d+)? ?"
     r"(([mµun]?s|secs?|seconds?|mins?|minutes?)\b|[\w ]{0,12}/s(ec\w*)?\b)"
 )
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}")
@@ -21,7 +23,8 @@ _TELLS_OF_A_TRACE = re.compile(r"\b(re-?)?trac(e|ed|es|ing)\b", re.IGNORECASE)
 def lines_of(printed: str) -> list[str]:
     """Of a line that was written over, what stayed."""
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in printed.split("\n"))
-    return [line for line in lines if line.strip() and not _TELLS_OF_A_TRACE.search(line)]
+    kept = (line for line in lines if not (WHILE_TRACING in line and _TELLS_OF_A_TRACE.search(line)))
+    return list(filter(str.strip, (line.replace(WHILE_TRACING, "") for line in kept)))
 
 
 def first_changed_line(original: str, rewritten: str, again: Callable[[], str]) -> str | None:
@@ -55,24 +58,30 @@ def _changed_parts(one: str, other: str, *, exactly: bool = False) -> set[int]:
     }
 
 
-def _is_same_number(one: str, other: str) -> bool:
+def _is_same_number(one: str, other: str, *, may_tip: bool = True) -> bool:
     if "." not in one and "e" not in one:
         return float(one) == float(other)
     # Rounding can tip the last digit that is shown.
-    digit = 0.0 if "e" in one else 1.5 * 10.0 ** -max(2, len(one.partition(".")[2]))
+    digit = 0.0 if "e" in one or not may_tip else 1.5 * 10.0 ** -max(2, len(one.partition(".")[2]))
     return math.isclose(float(one), float(other), rel_tol=STRICT.relative, abs_tol=max(1e-6, digit))
 
 
-def have_same_contents(one: bytes, other: bytes) -> bool:
-    """Of two files, apart from rounding where they are text or NumPy's."""
+def have_same_contents(one: bytes, other: bytes, again: Callable[[], bytes | None]) -> bool:
+    """Of two files, apart from rounding, and from what differs in another run of the original too."""
     import numpy as np
 
     if one == other:
         return True
     try:
         if one.startswith(np.lib.format.MAGIC_PREFIX):
-            return STRICT.admits(*(np.load(io.BytesIO(each)) for each in (one, other)))
-        text = one.decode()
-        return first_changed_line(text, other.decode(), lambda: text) is None
+            is_same = STRICT.admits(*(np.load(io.BytesIO(contents)) for contents in (one, other)))
+            return is_same or again() != one
+        mine, theirs = (_NUMBER.split(contents.decode()) for contents in (one, other))
     except ValueError:
+        return again() != one
+    if len(mine) != len(theirs) or mine[::2] != theirs[::2]:
         return False
+    pairs = enumerate(zip(mine[1::2], theirs[1::2], strict=True))
+    changed = [at for at, pair in pairs if not _is_same_number(*pair, may_tip=False)]
+    repeated = _NUMBER.findall((again() or one).decode(errors="replace")) if changed else []
+    return all(repeated[at : at + 1] != [mine[2 * at + 1]] for at in changed)

@@ -5,9 +5,11 @@ import sys
 from types import FrameType
 from typing import Any
 
+from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import AnyCallable, Patches
 from tfmagic.probe.source.libraries import package_of
 from tfmagic.probe.source.locator import foreign_frames, is_user_file
+from tfmagic.run.judging.printed_output import WHILE_TRACING
 
 _MOST_CHARACTERS = 5_000_000
 # What these write is skipped in a rehearsal, as for `!shell` lines, or tells only of progress.
@@ -65,7 +67,8 @@ class Transcript:
         if writer and package in ("keras", "tf_keras"):
             self._add(_last_figures(writer.f_back))
         elif package not in _NOT_THE_CELLS and package != "tfmagic":
-            self._add(text)
+            tf = internals.tensorflow()
+            self._add(WHILE_TRACING * bool(tf and tf.inside_function() and text.strip()) + text)
 
     def _add(self, text: str) -> None:
         self._characters += len(text)

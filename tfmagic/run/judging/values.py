@@ -1,6 +1,7 @@
 """Collects the data that a cell leaves behind, by path. No code of the user's is run."""
 
 import collections
+import inspect
 import re
 import sys
 import types
@@ -19,6 +20,8 @@ _DEEPEST, _FEWEST_TO_JOIN = 8, 32
 _ATOMS = {bool: "a bool", int: "an int", float: "a float", complex: "a complex", str: "a str", bytes: "bytes"}
 _SEQUENCES = (list, tuple, collections.deque)
 _HOLD_DATA = ("sklearn", "scipy")
+_WITH_PLAIN_VALUES = ("datetime", "decimal", "fractions", "pathlib")
+_NO_CODE = compile("", "", "exec")
 _KERAS = ("keras", "tf_keras")
 _MODEL_SETTINGS = ("run_eagerly", "jit_compile", "steps_per_execution")
 _SWITCH = "run_functions_eagerly"
@@ -34,13 +37,19 @@ class LeftBehind:
         self.too_large = ""
         """The first name whose data went past the limit, and is not all here."""
         self._keeper, self._most, self._name = keeper, most, ""
+        self._changeable: list[object] = []
         self._tf, self._np = sys.modules["tensorflow"], sys.modules["numpy"]
 
     def collect(self, namespace: Mapping[str, Any], names: Iterable[str], shown: list[Any]) -> "LeftBehind":
         # IPython keeps old outputs under names like `_3`, and `_` is by custom of no interest.
         wanted = sorted(name for name in names if name in namespace and not re.fullmatch(r"_+\d*", name))
         for self._name in wanted:
+            self._changeable = []
             self._visit(self._name, namespace[self._name], ())
+            if len(self._changeable) > 1:
+                shared = len(self._changeable) - len(set(map(id, self._changeable)))
+                spoken = f"the number of items in `{self._name}` that are one object with another"
+                self._add(f"shared({self._name})", "plain", shared, "an int", spoken)
         for index, value in enumerate(shown):
             self._name = LAST_LINE
             self._visit(LAST_LINE + "'" * index, value, ())
@@ -75,6 +84,8 @@ class LeftBehind:
             self._add(path, "variable", tensor, f"a {tensor.dtype.name} variable", spoken)
         elif form := self._form_of_array(value):
             self._add(path, "tensor", value, form)
+        elif _says_its_value(kind):
+            self._add(path, "plain", np.array(repr(value), object), f"a {kind.__name__}")
         elif issubclass(kind, tf.data.Dataset):
             for index, source in enumerate(pipelines.ingredients(value)):
                 self.sources[path, index] = Item(f"`{path}`", "tensor", self._name, self._keeper.keep(source))
@@ -102,11 +113,15 @@ class LeftBehind:
             yield from ((".values", value.values), (".row_splits", value.row_splits))
         elif issubclass(kind, tf.SparseTensor | tf.IndexedSlices):
             yield from ((".values", value.values), (".indices", value.indices))
-        elif package in ("pandas", "polars") and kind.__name__ == "DataFrame":
-            columns = value.items() if package == "pandas" else zip(value.columns, value, strict=True)
-            yield from ((f"[{_key(name)}]", column) for name, column in columns)
+        elif package == "pandas" and kind.__name__ == "DataFrame":
+            columns = (column.array for _, column in value.items())
+            yield from ((".columns", value.columns), (".index", value.index))
+            yield from zip(_steps(list(value.columns)), columns, strict=True)
+        elif package == "polars" and kind.__name__ == "DataFrame":
+            yield from zip(_steps(value.columns), value, strict=True)
         elif package in ("pandas", "polars") and hasattr(kind, "to_numpy") and hasattr(kind, "__len__"):
             self._add(path, "plain", value.to_numpy(), f"a {value.dtype} column")
+            yield from [(".index", value.index)] if (package, kind.__name__) == ("pandas", "Series") else []
         else:
             yield from self._parts_in_keras(path, value) if _is_keras(kind) else ()
             is_users = is_user_class(kind)
@@ -114,22 +129,27 @@ class LeftBehind:
                 # A library keeps its own bookkeeping under private names.
                 is_all_users = all(map(is_user_class, kind.__mro__[:-1]))
                 theirs = _is_keras(kind) and hasattr(kind, "variables")
+                taken = _set_by_libraries(kind) if theirs and is_users else None
                 yield from (
                     (f".{name}", part)
                     for name, part in attributes_of(value).items()
-                    if (is_all_users or not name.startswith("_")) and not theirs
+                    if (is_all_users or not name.startswith("_"))
+                    and (not theirs or (taken and type(part) in _ATOMS and name not in taken))
                 )
 
     def _contents(self, path: str, base: Any, value: Any) -> Iterator[tuple[str, Any]]:
         parts = list(dict.values(value) if base is dict else base.__iter__(value))
         if base in (set, frozenset):
-            parts = sorted((part for part in parts if type(part) in _ATOMS), key=repr)
+            parts = sorted(filter(_is_plain, parts), key=repr)
+        # Changing one of these in a later cell must not change another.
+        self._changeable += (part for part in parts if type(part) in (list, dict, set, self._np.ndarray))
         if len(parts) >= _FEWEST_TO_JOIN and self._add_joined(path, parts):
             if base is dict:
                 yield ".keys()", list(dict.keys(value))
         else:
-            keys = map(_key, dict.keys(value)) if base is dict else range(len(parts))
-            yield from ((f"[{key}]", part) for key, part in zip(keys, parts, strict=True))
+            yield from zip(
+                _steps(list(dict.keys(value) if base is dict else range(len(parts)))), parts, strict=True
+            )
 
     def _add_joined(self, path: str, parts: list[Any]) -> bool:
         """Many numbers, or many arrays, of one type are one item."""
@@ -172,8 +192,32 @@ def _is_keras(kind: type) -> bool:
     return any(package_of(base.__module__) in _KERAS for base in kind.__mro__)
 
 
-def _key(key: object) -> str:
-    is_plain = type(key) in _ATOMS or (type(key) is tuple and all(type(each) in _ATOMS for each in key))
-    if is_plain or package_of(type(key).__module__) == "numpy":
-        return shorten(repr(key), 200)
-    return f"<{type(key).__name__}>"
+def _set_by_libraries(kind: type) -> frozenset[str]:
+    """The attributes that the code of its libraries' classes names."""
+    members = (member for base in kind.__mro__ if not is_user_class(base) for member in vars(base).values())
+    functions = (inspect.unwrap(member) for member in members if type(member) is types.FunctionType)
+    return frozenset(
+        name for function in functions for name in getattr(function, "__code__", _NO_CODE).co_names
+    )
+
+
+def _says_its_value(kind: type) -> bool:
+    """Whether its `repr` is the library's own, and tells it from every other value."""
+    is_of_pandas = kind.__module__.startswith("pandas._libs") and not hasattr(kind, "__len__")
+    return kind is range or is_of_pandas or kind.__module__.partition(".")[0] in _WITH_PLAIN_VALUES
+
+
+def _is_plain(value: Any) -> bool:
+    kind = type(value)
+    if kind in (tuple, frozenset):
+        return all(map(_is_plain, value))
+    return value is None or kind in _ATOMS or _says_its_value(kind) or package_of(kind.__module__) == "numpy"
+
+
+def _steps(keys: list[Any]) -> Iterator[str]:
+    """One of its own for each key, also where two of them read the same."""
+    seen = collections.Counter[str]()
+    for key in keys:
+        text = shorten(repr(key), 200) if _is_plain(key) else f"<{type(key).__name__}>"
+        yield f"[{text}]" + f"#{seen[text]}" * bool(seen[text])
+        seen[text] += 1

@@ -17,6 +17,7 @@ from tfmagic.probe.memory.headroom import peak_resident_bytes
 from tfmagic.probe.source.locator import is_user_module
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.write_up import diff_of
+from tfmagic.run.judging.speed import Margin, is_faster
 from tfmagic.run.notebooks.file import CodeCell, NotebookFile
 from tfmagic.run.notebooks.run_all import NotebookRun
 from tfmagic.run.notebooks.whole_proof import Change, Job, Proof, unproven
@@ -28,6 +29,7 @@ _MAGIC_LINE = re.compile(r"\A(\s*%%tf\w+.*\n)?")
 _PROVING = (sys.executable, "-c", "from tfmagic.run.notebooks.whole_proof import main; main()")
 # In all it may take five times the plain run, plus a minute. The rest of that is for the proof of the whole.
 _SEARCH = (2.5, 35.0)
+_FELT = Margin(1.05, 0.2)
 _ONE_CELL = (4.0, 10.0)
 _IN_ALL = (4.0, 55.0)
 
@@ -61,6 +63,12 @@ class FasterCopy(NotebookRun):
         report, proof = super().report(), self._proof
         rejected = tuple(Rejection(_titled(change), why) for change, why in proof.left_out)
         kept = [change for change in self._changes if change not in dict(proof.left_out)]
+        places = {f"In [{change.at + 1}]" for change in kept}
+        rows = (
+            dataclasses.replace(row, is_verified=row.is_verified and row.place in places)
+            for row in report.cells
+        )
+        report = dataclasses.replace(report, cells=tuple(rows))
         if not kept:
             said = "No change was verified, so the copy is the same as the notebook."
             fix = (
@@ -70,7 +78,12 @@ class FasterCopy(NotebookRun):
             )
             return dataclasses.replace(report, verdict=f"{report.verdict} {said}", fix=fix)
         changes, speedup = counted(len(kept), "change"), None
-        if proof.ruling.status == "holds" and proof.seconds:
+        if proof.ruling.status == "holds" and proof.seconds and not is_faster(*proof.seconds[::-1], _FELT):
+            said = (
+                f"With {changes}, the notebook gives the same results. Each is faster in its own cell, but "
+            )
+            said += "the gain is too small to show in the time of the whole."
+        elif proof.ruling.status == "holds" and proof.seconds:
             (old, new), speedup = proof.seconds, proof.seconds[0] / proof.seconds[1]
             said = f"With {changes}, the notebook gives the same results in {duration(new)} in place of "
             said += f"{duration(old)}, not counting its imports."

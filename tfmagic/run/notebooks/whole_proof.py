@@ -34,6 +34,9 @@ from tfmagic.run.rehearsal import Rehearser
 from tfmagic.run.watching.live import LiveFeed
 from tfmagic.run.watching.real_run import RealRun
 from tfmagic.run.watching.script import set_import_folder
+from tfmagic.syntax import reach
+from tfmagic.syntax.ipython_lines import mask
+from tfmagic.syntax.names import names_in
 
 
 class Change(NamedTuple):
@@ -66,9 +69,19 @@ class Proof(NamedTuple):
 
 def unproven(cells: Sequence[str], changes: Sequence[Change], why: str) -> Proof:
     """The copy with those changes that need no proof of the whole."""
-    safe = {change.at: change.confined for change in changes if change.confined}
-    unsafe = ((change, "Later cells would notice it.") for change in changes if not change.confined)
+    safe = {c.at: c.confined for c in changes if c.confined and not _loses_a_name(cells, c.at, c.confined)}
+    unsafe = ((change, "Later cells would notice it.") for change in changes if change.at not in safe)
     return Proof([safe.get(at, cell) for at, cell in enumerate(cells)], unknown(why), tuple(unsafe))
+
+
+def _loses_a_name(cells: Sequence[str], at: int, fixed: str) -> bool:
+    """One that went with a loop, and that a later cell reads."""
+    old, new, *later = (
+        masked.tree if (masked := mask(text)) else ast.parse("")
+        for text in (cells[at], fixed, *cells[at + 1 :])
+    )
+    needed = reach.inputs([statement for tree in later for statement in tree.body])
+    return not (names_in(old).binds - names_in(new).binds).isdisjoint(needed)
 
 
 class _Prover:

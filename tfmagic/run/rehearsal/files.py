@@ -88,8 +88,13 @@ def route_python_files(patches: Patches, route: Route) -> None:
             patches.set(accessor, name, getattr(os, name))
 
 
-def route_native_files(patches: Patches, route: Route, stop: Callable[[str], None]) -> dict[int, AnyCallable]:
-    """`stop` is called where a path cannot be routed. Returns the wrappers, by their originals' identity."""
+def route_native_files(
+    patches: Patches, route: Route, stop: Callable[[str], None] | None
+) -> dict[int, AnyCallable]:
+    """`stop` is called where a path cannot be routed; without it, such writers are left alone.
+
+    Returns the wrappers, by their originals' identity.
+    """
 
     def around_hdf5(original: AnyCallable) -> AnyCallable:
         return lambda file, name, mode="r", *args, **kwargs: routed(
@@ -97,9 +102,11 @@ def route_native_files(patches: Patches, route: Route, stop: Callable[[str], Non
         )(file, name, mode, *args, **kwargs)
 
     def guarded(original: AnyCallable, position: int | None) -> AnyCallable:
+        @functools.wraps(original)
         def write(*args: Any, **kwargs: Any) -> Any:
             if position is None or position >= len(args):
-                stop(WOULD_WRITE)
+                if stop:
+                    stop(WOULD_WRITE)
                 return original(*args, **kwargs)
             return routed(route, original, *[None] * position, "write")(*args, **kwargs)
 
@@ -112,7 +119,7 @@ def route_native_files(patches: Patches, route: Route, stop: Callable[[str], Non
         for path, position in writers.items() if module in sys.modules else ():
             *outer, name = path.split(".")
             owner = functools.reduce(getattr, outer, sys.modules[module])
-            if original := getattr(owner, name, None):
+            if (stop or position is not None) and (original := getattr(owner, name, None)):
                 wrappers[id(original)] = guarded(original, position)
                 patches.set(owner, name, wrappers[id(original)])
     return wrappers

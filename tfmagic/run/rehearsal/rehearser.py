@@ -93,11 +93,11 @@ class Rehearser:
         shell = self.cell.shell
         try:
             self._snapshot = Snapshot(
-                self.cell.reach,
+                self.cell.tree,
                 shell.user_ns,
                 shell.user_ns_hidden,
                 self.options.snapshot_bytes,
-                self._beside.reach if self._beside else None,
+                self._beside.tree if self._beside else None,
             )
             if self._snapshot.native_writers:
                 self._writes = WriteWatch(self._watching)
@@ -191,7 +191,7 @@ class Rehearser:
         if not self._real.recorder.instrument(PythonCallHooks).wait_until_quiet(_QUIET_WITHIN_SECONDS):
             raise CannotRehearse("A tf.data pipeline is still running your Python in the background.")
         self._memory.require_room_for_rehearsal(snapshot.held_bytes())
-        snapshot.keep(plan.cell.reach)
+        snapshot.keep(plan.cell.tree)
         if refusal := self.unexplained_write():
             raise CannotRehearse(refusal)
         return snapshot
@@ -288,6 +288,7 @@ class Rehearser:
                 None,
                 recording.draws_random,
                 files=guards.files() if self._for_a_proof else {},
+                effects="\n".join([*guards.silence.skipped, *guards.scratch.models()]),
                 files_read=frozenset(guards.scratch.read),
                 stale_file=guards.scratch.stale,
                 has_drawn=guards.has_drawn,

@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 from tfmagic.probe.rehearsing.file_routes import Access
 from tfmagic.probe.rehearsing.writes import WOULD_WRITE
 from tfmagic.probe.source.locator import GENERATED_FILE_PREFIX
+from tfmagic.run.watching.last_sign import scratch_prefix
 
 _LARGEST_COPIED_BYTES = 20_000_000
 _LARGEST_KEPT_BYTES = 2_000_000
@@ -29,7 +30,7 @@ _SAVES_MODELS = re.compile(r"(tensorflow|keras|tf_keras)\..*\b(saving|saved_mode
 @functools.cache
 def _scratch_folder() -> str:
     """One for the process: AutoGraph's files from a rehearsal are read again by later runs."""
-    folder = os.path.realpath(tempfile.mkdtemp(prefix=f"tfmagic-{os.getpid()}-"))
+    folder = os.path.realpath(tempfile.mkdtemp(prefix=scratch_prefix(os.getpid())))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
@@ -44,6 +45,8 @@ class Scratch:
         self._root, self.is_used = os.path.join(self.folder, "files"), False
         self.written: dict[str, str] = {}
         """The copy of each file that it would have written, by path. Saved models are left out."""
+        self.saved: dict[str, str] = {}
+        """The same for saved models."""
         self.read: set[str] = set()
         self.stale = ""
         """A file that it read as the real run had left it, and not as that run had found it."""
@@ -83,12 +86,15 @@ class Scratch:
             self._copy(path, copy)
         if access == "follow":
             self.read.add(path)
-        elif not _is_saving_a_model():
-            self.written[path] = copy
+        else:
+            (self.saved if _is_saving_a_model() else self.written)[path] = copy
         return copy
 
     def files(self) -> dict[str, bytes]:
         return {path: contents_of(Path(copy)) for path, copy in self.written.items() if os.path.isfile(copy)}
+
+    def models(self) -> list[str]:
+        return sorted(path for path, copy in self.saved.items() if os.path.isfile(copy))
 
     def empty(self) -> None:
         for entry in Path(self.folder).iterdir():

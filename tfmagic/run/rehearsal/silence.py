@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from tfmagic.probe.core.patches import AnyCallable, Patches, do_nothing
+from tfmagic.probe.source.locator import is_user_file
 from tfmagic.syntax.parsing import no_warnings
 
 # %time holds code that the cell depends on, and the snapshot undoes the other two. The rest are skipped.
@@ -23,6 +24,8 @@ _ONLY_SHOWN = re.compile(r"comm_(open|msg|close)|stream|(update_)?display_data|e
 class Silence:
     def __init__(self, is_rehearsing: Callable[[], bool], stop: Callable[[str], NoReturn]) -> None:
         self._is_rehearsing, self._stop = is_rehearsing, stop
+        self.skipped: list[str] = []
+        """The user's log messages and shell commands."""
         self._writers: list[tuple[Any, AnyCallable]] = []
 
     def attach(self, patches: Patches, shell: Any) -> None:
@@ -59,7 +62,11 @@ class Silence:
             namespace.update(dict.fromkeys(aliases, stream.write))
 
     def _mute_logging(self, patches: Patches) -> None:
-        patches.wrap(logging.Logger, "handle", self._instead(do_nothing))
+        def note(_logger: object, record: logging.LogRecord) -> None:
+            with contextlib.suppress(Exception):
+                self.skipped += [record.getMessage()] if is_user_file(record.pathname) else []
+
+        patches.wrap(logging.Logger, "handle", self._instead(note))
         # Setting logging up anew closes every handler, and a closed one does not reopen a file of mode "w".
         for reference in list(vars(logging)["_handlerList"]):
             if handler := reference():
@@ -92,9 +99,9 @@ class Silence:
             (shell.display_pub, "publish"),
             (shell.display_pub, "clear_output"),
             (shell, "set_next_input"),
-            (shell, "system"),
         ):
             patches.wrap(owner, name, self._instead(do_nothing))
+        patches.wrap(shell, "system", self._instead(self.skipped.append))
         for owner, name in ((builtins, "input"), (getpass, "getpass")):
             patches.wrap(owner, name, self._instead(stopping("it would have asked for input")))
         for name in ("run_cell_magic", "run_cell"):

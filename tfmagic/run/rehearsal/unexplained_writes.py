@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tfmagic.probe.core.patches import Patches, do_nothing
+from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.rehearsing.file_routes import Access, route_tensorflow_files
 from tfmagic.run.rehearsal.audit import listen
 from tfmagic.run.rehearsal.files import WRITE_FLAGS, route_native_files
@@ -27,7 +27,7 @@ class WriteWatch:
         self._explained.update(_open_in_python())
         listen(patches, self._hear)
         route_tensorflow_files(patches, self._note)
-        route_native_files(patches, self._note, do_nothing)
+        route_native_files(patches, self._note, None)
 
     def unexplained(self, mentioned: Iterable[str]) -> str | None:
         """Looks in the current folder, at open files, and where the texts in `mentioned` point."""

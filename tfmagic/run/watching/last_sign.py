@@ -10,6 +10,7 @@ import shutil
 import stat
 import tempfile
 import threading
+import zlib
 from pathlib import Path
 
 from tfmagic.model.account import Memory
@@ -29,6 +30,11 @@ def _places() -> tuple[Path, str, str]:
     chosen, folder = tempfile.tempdir, tempfile.gettempdir()
     tempfile.tempdir = chosen
     return Path(folder), os.getcwd(), platform.node() + Path("/proc/self/ns/pid").resolve().name
+
+
+def scratch_prefix(pid: int) -> str:
+    """No folder but one that tfmagic has made, among these processes, has such a name."""
+    return f"tfmagic-{pid}-scratch_{zlib.crc32(_places()[2].encode()):08x}_"
 
 
 class LastSign:
@@ -86,7 +92,7 @@ def _take(path: Path) -> Memory | None:
     with contextlib.suppress(psutil.NoSuchProcess):
         if psutil.Process(int(name[1])).status() != psutil.STATUS_ZOMBIE:
             return None
-    if stat.S_ISDIR(status.st_mode) and not name[2]:
+    if stat.S_ISDIR(status.st_mode) and path.name.startswith(scratch_prefix(int(name[1]))):
         shutil.rmtree(path)
     elif name[2] == ".next":
         path.unlink()
