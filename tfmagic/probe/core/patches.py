@@ -38,6 +38,18 @@ class Patches:
         # Taking on the library's module name also keeps AutoGraph from converting the wrapper.
         self.set(owner, name, functools.wraps(original)(make_wrapper(original)))
 
+    def before(self, owner: Any, name: str, look: AnyCallable) -> None:
+        """`look` gets the arguments of each call first. That costs a call, so it is not for the hot hooks."""
+
+        def around(original: AnyCallable) -> AnyCallable:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                look(*args, **kwargs)
+                return original(*args, **kwargs)
+
+            return call
+
+        self.wrap(owner, name, around)
+
     def on_undo(self, step: Callable[..., object], *args: Any) -> None:
         self._undo_steps.append(functools.partial(step, *args))
 

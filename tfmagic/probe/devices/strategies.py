@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tfmagic.probe.core import internals
-from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.devices.runtime import loaded
 
 _DEFAULT = "_DefaultDistributionStrategy"
@@ -52,15 +52,11 @@ def watch_strategies(patches: Patches, on_use: Callable[[str], None]) -> None:
     if not hasattr(owner, "_push_per_thread_mode"):
         owner = loaded("distribute.distribution_strategy_context")
 
-    def reporting(push: AnyCallable) -> AnyCallable:
-        def push_mode(mode: Any) -> Any:
-            if name := strategy_name(getattr(mode, "strategy", None)):
-                on_use(name)
-            return push(mode)
+    def report(mode: Any) -> None:
+        if name := strategy_name(getattr(mode, "strategy", None)):
+            on_use(name)
 
-        return push_mode
-
-    patches.wrap(owner, "_push_per_thread_mode", reporting)
+    patches.before(owner, "_push_per_thread_mode", report)
 
 
 def _current_strategy() -> object:

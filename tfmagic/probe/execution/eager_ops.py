@@ -45,9 +45,8 @@ class EagerOpHooks(Instrument):
         # float() and its kin go through `_numpy` alone; `numpy` then copies the array as well.
         for method in ("_numpy", "numpy"):
             patches.wrap(internals.module("framework.ops")._EagerTensorBase, method, self._around_read)
-        patches.wrap(
-            internals.module("distribute.mirrored_run"), "_call_for_each_replica", self._before_replicas
-        )
+        mirrored = internals.module("distribute.mirrored_run")
+        patches.before(mirrored, "_call_for_each_replica", self._before_replicas)
 
     def reset(self, paused_seconds: float) -> None:
         self._syncs.clear()
@@ -66,16 +65,11 @@ class EagerOpHooks(Instrument):
         )
         return dataclasses.replace(recording, eager=facts)
 
-    def _before_replicas(self, original: AnyCallable) -> AnyCallable:
+    def _before_replicas(self, strategy: Any, function: Any, *_: Any, **__: Any) -> None:
         """MirroredStrategy runs an eager step on threads of its own, whose ops are not sampled."""
         state = self._state
-
-        def run(strategy: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
-            if state.ledger.owner == threading.get_ident() and state.current is None and state.keras is None:
-                state.faults.attempt(_HOT_FUNCTION, self._hot_code.add_replica_function, function)
-            return original(strategy, function, *args, **kwargs)
-
-        return run
+        if state.ledger.owner == threading.get_ident() and state.current is None and state.keras is None:
+            state.faults.attempt(_HOT_FUNCTION, self._hot_code.add_replica_function, function)
 
     def _around_start_up(self, original: AnyCallable) -> AnyCallable:
         """Starting TensorFlow's devices is part of running the first op, and not the time of a line."""

@@ -68,12 +68,12 @@ class TraceHooks(Instrument):
         patches.wrap(internals.function_class(), "_initialize_uninitialized_variables", self._as_trace_time)
         tensor = internals.tensorflow().Tensor
         for method in ("__str__", "__repr__"):
-            patches.wrap(tensor, method, self._before_text)
+            patches.before(tensor, method, self._before_text)
         autograph = internals.module("autograph.impl.api")
         # Its first conversion copies the module's globals for good, which must not catch our wrappers.
         autograph._TRANSPILER.get_extra_locals()
         patches.wrap(autograph, "_convert_actual", self._after_conversion)
-        patches.wrap(autograph, "_fall_back_unconverted", self._before_fallback)
+        patches.before(autograph, "_fall_back_unconverted", self._before_fallback)
 
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
         return dataclasses.replace(recording, fallbacks=tuple(self._fallbacks.copy().values()))
@@ -257,14 +257,9 @@ class TraceHooks(Instrument):
 
         return helper
 
-    def _before_text(self, original: AnyCallable) -> AnyCallable:
-        def text(tensor: Any) -> Any:
-            building = self._building()
-            if building is not None:
-                self._state.faults.attempt(_HAZARDS, building.add_printed_tensor, sys._getframe(1))
-            return original(tensor)
-
-        return text
+    def _before_text(self, _tensor: Any) -> None:
+        if (building := self._building()) is not None:
+            self._state.faults.attempt(_HAZARDS, building.add_printed_tensor, sys._getframe(2))
 
     def _after_conversion(self, original: AnyCallable) -> AnyCallable:
         def convert(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -274,12 +269,8 @@ class TraceHooks(Instrument):
 
         return convert
 
-    def _before_fallback(self, original: AnyCallable) -> AnyCallable:
-        def fall_back(function: Any, args: Any, kwargs: Any, options: Any, error: Exception) -> Any:
-            self._state.faults.attempt("AutoGraph's failures", self._note_fallback, function, error)
-            return original(function, args, kwargs, options, error)
-
-        return fall_back
+    def _before_fallback(self, function: Any, args: Any, kwargs: Any, options: Any, error: Exception) -> None:
+        self._state.faults.attempt("AutoGraph's failures", self._note_fallback, function, error)
 
     def _note_fallback(self, function: Any, error: Exception) -> None:
         target, _ = unwrap(function)

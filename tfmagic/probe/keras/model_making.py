@@ -11,7 +11,7 @@ from tfmagic.model.costs import ModelMaking
 from tfmagic.model.recording import Recording
 from tfmagic.model.site import Site
 from tfmagic.probe.core import internals
-from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.instrument import Instrument
 from tfmagic.probe.state import ProbeState
@@ -30,15 +30,14 @@ class ModelCounter(Instrument):
         self._weights: set[str] = set()
 
     def attach(self, patches: Patches) -> None:
-        patches.wrap(internals.module("saved_model.load").Loader, "__init__", self._counting)
+        patches.before(internals.module("saved_model.load").Loader, "__init__", self._before_making)
 
     def attach_keras(self, patches: Patches, package: Any) -> None:
         # Not `Model.__init__`, whose signature Keras reads to write a model's config.
         trainer = next((each for each in package.Model.__mro__ if each.__name__ == "Trainer"), None)
-        patches.wrap(
-            trainer or package.Model, "__init__" if trainer else "_init_batch_counters", self._counting
-        )
-        patches.wrap(package.Model, "load_weights", self._noting_weights)
+        method = "__init__" if trainer else "_init_batch_counters"
+        patches.before(trainer or package.Model, method, self._before_making)
+        patches.before(package.Model, "load_weights", self._note_weights)
 
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
         # Models within a model come by other ways, and as often or more.
@@ -48,22 +47,14 @@ class ModelCounter(Instrument):
         )
         return dataclasses.replace(recording, models=tuple(making))
 
-    def _counting(self, original: AnyCallable) -> AnyCallable:
-        def make(*args: Any, **kwargs: Any) -> Any:
-            if self._state.ledger.thread == threading.get_ident():
-                self._state.faults.attempt(self.topic, self._count)
-            return original(*args, **kwargs)
+    def _before_making(self, /, *_: Any, **__: Any) -> None:
+        if self._state.ledger.thread == threading.get_ident():
+            self._state.faults.attempt(self.topic, self._count)
 
-        return make
-
-    def _noting_weights(self, original: AnyCallable) -> AnyCallable:
-        def load(model: Any, /, *args: Any, **kwargs: Any) -> Any:
-            file = args[0] if args else kwargs.get("filepath")
-            if isinstance(file, str | PurePath) and len(self._weights) < _MOST_FILES:
-                self._weights.add(str(file))
-            return original(model, *args, **kwargs)
-
-        return load
+    def _note_weights(self, _model: Any, /, *args: Any, **kwargs: Any) -> None:
+        file = args[0] if args else kwargs.get("filepath")
+        if isinstance(file, str | PurePath) and len(self._weights) < _MOST_FILES:
+            self._weights.add(str(file))
 
     def _count(self) -> None:
         user_frame, site = next(self._state.locator.user_frames(sys._getframe()), (None, None))

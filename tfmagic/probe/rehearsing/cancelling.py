@@ -68,17 +68,11 @@ def refuse_open_loops_under_xla(patches: Patches, stop: Callable[[str], NoReturn
     """Nothing stops XLA's code, so a loop that does not count its passes is never started there."""
     is_under_xla = internals.module("ops.control_flow_util").GraphOrParentsInXlaContext
 
-    def around(original: AnyCallable) -> AnyCallable:
-        def helper(graph: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
-            if op.type in _LOOPS and is_under_xla(graph) and not _counts_its_passes(op):
-                stop(
-                    "it would have started a `while` loop under XLA, which cannot be stopped if it never ends"
-                )
-            return original(graph, op, *args, **kwargs)
+    def vet(graph: Any, op: Any, *_: Any, **__: Any) -> None:
+        if op.type in _LOOPS and is_under_xla(graph) and not _counts_its_passes(op):
+            stop("it would have started a `while` loop under XLA, which cannot be stopped if it never ends")
 
-        return helper
-
-    patches.wrap(internals.tensorflow().Graph, "_create_op_helper", around)
+    patches.before(internals.tensorflow().Graph, "_create_op_helper", vet)
 
 
 def _counts_its_passes(loop: Any) -> bool:

@@ -8,22 +8,18 @@ import weakref
 from typing import Any
 
 from tfmagic.probe.core import internals
-from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.core.patches import Patches
 
 
 def release_gradients_afterwards(patches: Patches) -> None:
     """Not sooner: while it runs, a rehearsal has to keep whatever a real run would."""
     ops = internals.module("framework.ops")
 
-    def noting(original: AnyCallable) -> AnyCallable:
-        def register(registration: Any, gradient: Any) -> Any:
-            if registration._op_type.startswith("CustomGradient") and (graphs := _graphs_in_the_making(ops)):
-                patches.on_undo(_leave_to, graphs, ops._gradient_registry._registry, registration._op_type)
-            return original(registration, gradient)
+    def note(registration: Any, _gradient: Any) -> None:
+        if registration._op_type.startswith("CustomGradient") and (graphs := _graphs_in_the_making(ops)):
+            patches.on_undo(_leave_to, graphs, ops._gradient_registry._registry, registration._op_type)
 
-        return register
-
-    patches.wrap(ops.RegisterGradient, "__call__", noting)
+    patches.before(ops.RegisterGradient, "__call__", note)
 
 
 def _graphs_in_the_making(ops: Any) -> list[Any]:

@@ -42,11 +42,7 @@ def guard_draws(patches: Patches, on_draw: Callable[[], object], on_shuffle: Cal
     api, salt = internals.module("pywrap_tfe"), next(_salts)
     patches.wrap(api, "TFE_Py_FastPathExecute", functools.partial(_sparing_ops, salt, on_draw))
     patches.wrap(api, "TFE_Py_Execute", functools.partial(_sparing_graphs, salt, on_draw))
-
-    def noting(original: AnyCallable) -> AnyCallable:
-        return lambda *args, **kwargs: (on_shuffle(), original(*args, **kwargs))[1]
-
-    patches.wrap(internals.tensorflow().data.Dataset, "shuffle", noting)
+    patches.before(internals.tensorflow().data.Dataset, "shuffle", lambda *_, **__: on_shuffle())
     # Setting a seed clears the kernels, and with them the streams of functions that were traced earlier.
     patches.set(api, "TFE_ContextClearCaches", lambda _: None)
 

@@ -34,7 +34,7 @@ def force_mode(patches: Patches, mode: Mode, keeps_arrays: Mapping[str, str]) ->
     prepared: weakref.WeakSet[Any] = weakref.WeakSet()
     for package in filter(None, map(internals.keras, internals.KERAS_PACKAGES)):
         for method in METHODS:
-            patches.wrap(package.Model, method, lambda original: _with_graph_steps(original, mode, prepared))
+            patches.before(package.Model, method, lambda model, /, *_, **__: _prepare(model, mode, prepared))
 
 
 def _with_tensors(original: AnyCallable, keeps_arrays: Mapping[str, str]) -> AnyCallable:
@@ -88,15 +88,11 @@ def _with_xla(original: AnyCallable) -> AnyCallable:
     return call
 
 
-def _with_graph_steps(original: AnyCallable, mode: Mode, prepared: "weakref.WeakSet[Any]") -> AnyCallable:
-    def call(model: Any, /, *args: Any, **kwargs: Any) -> Any:
-        needs_xla = mode == "xla" and not model._jit_compile
-        # Keras caches its steps, and Keras 2 keeps an eager one even after the switch is off.
-        if model not in prepared or model._run_eagerly or needs_xla:
-            prepared.add(model)
-            model.run_eagerly = False
-            model._jit_compile = True if mode == "xla" else model._jit_compile
-            model.train_function = model.test_function = model.predict_function = None
-        return original(model, *args, **kwargs)
-
-    return call
+def _prepare(model: Any, mode: Mode, prepared: "weakref.WeakSet[Any]") -> None:
+    needs_xla = mode == "xla" and not model._jit_compile
+    # Keras caches its steps, and Keras 2 keeps an eager one even after the switch is off.
+    if model not in prepared or model._run_eagerly or needs_xla:
+        prepared.add(model)
+        model.run_eagerly = False
+        model._jit_compile = True if mode == "xla" else model._jit_compile
+        model.train_function = model.test_function = model.predict_function = None

@@ -85,18 +85,14 @@ def note_datasets(patches: Patches, note: Callable[[Any], object]) -> None:
     """Each that is read, and each that Keras is given, as it may read that one only later."""
     tf = internals.tensorflow()
 
-    def around(original: AnyCallable) -> AnyCallable:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            for value in (*args, *kwargs.values()):
-                if issubclass(type(value), tf.data.Dataset) and not tf.inside_function():
-                    note(value)
-            return original(*args, **kwargs)
+    def look(*args: Any, **kwargs: Any) -> None:
+        for value in (*args, *kwargs.values()):
+            if issubclass(type(value), tf.data.Dataset) and not tf.inside_function():
+                note(value)
 
-        return call
-
-    patches.wrap(internals.module("data.ops.iterator_ops").OwnedIterator, "_create_iterator", around)
+    patches.before(internals.module("data.ops.iterator_ops").OwnedIterator, "_create_iterator", look)
     for package in filter(None, map(internals.keras, internals.KERAS_PACKAGES)):
-        patches.wrap(package.Model, "fit", around)
+        patches.before(package.Model, "fit", look)
 
 
 def note_frozen_code(patches: Patches, note: Callable[[FrameType], object]) -> None:

@@ -22,18 +22,10 @@ def end_prefetching_on_undo(patches: Patches) -> None:
     if not internals.tensorflow():
         return
 
-    def tracking(end: AnyCallable) -> Any:
-        def around(original: AnyCallable) -> AnyCallable:
-            made: list[weakref.ref[Any]] = []
-            patches.on_undo(lambda: [end(each) for reference in made if (each := reference()) is not None])
-
-            def start(self: Any, *args: Any, **kwargs: Any) -> Any:
-                made.append(weakref.ref(self))
-                return original(self, *args, **kwargs)
-
-            return start
-
-        return around
+    def track(kind: Any, start: str, end: AnyCallable) -> None:
+        made: list[weakref.ref[Any]] = []
+        patches.on_undo(lambda: [end(each) for reference in made if (each := reference()) is not None])
+        patches.before(kind, start, lambda self, *_, **__: made.append(weakref.ref(self)))
 
     iterators = (
         internals.module("data.ops.iterator_ops").OwnedIterator,
@@ -41,10 +33,10 @@ def end_prefetching_on_undo(patches: Patches) -> None:
     )
     for iterator in iterators:
         # Dropping the handle destroys the iterator, which waits for its threads.
-        patches.wrap(iterator, "__init__", tracking(_drop_handles))
+        track(iterator, "__init__", _drop_handles)
     for module, name in _ENQUEUERS.items():
         if enqueuer := getattr(sys.modules.get(module), name, None):
-            patches.wrap(enqueuer, "start", tracking(_stop_loading))
+            track(enqueuer, "start", _stop_loading)
 
 
 def _drop_handles(iterator: Any) -> None:

@@ -106,19 +106,15 @@ def _guard_ops(
 
         return execute
 
-    def around_building(original: AnyCallable) -> AnyCallable:
-        def helper(graph: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
-            prints_to_file = op.type == "PrintV2" and op.get_attr("output_stream").startswith(b"file://")
-            writes = op.type in WRITING_OPS or op.type == "CreateSummaryFileWriter" or prints_to_file
-            if writes and not _is_for_a_saved_model():
-                stop(WOULD_WRITE)
-            return original(graph, op, *args, **kwargs)
-
-        return helper
+    def vet_new_op(graph: Any, op: Any, *_: Any, **__: Any) -> None:
+        prints_to_file = op.type == "PrintV2" and op.get_attr("output_stream").startswith(b"file://")
+        writes = op.type in WRITING_OPS or op.type == "CreateSummaryFileWriter" or prints_to_file
+        if writes and not _is_for_a_saved_model():
+            stop(WOULD_WRITE)
 
     patches.wrap(api, "TFE_Py_FastPathExecute", around_op)
     patches.wrap(api, "TFE_Py_Execute", around_execute)
-    patches.wrap(tf.Graph, "_create_op_helper", around_building)
+    patches.before(tf.Graph, "_create_op_helper", vet_new_op)
 
 
 def _is_an_older_cache(path: bytes, since: float) -> bool:
