@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tfmagic.probe.core.ledger import CLOSING, GC, OWN, PROFILING
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.stretches import Path, Stretch
+from tfmagic.probe.source.locator import outer_frames
 from tfmagic.probe.source.stack_reader import IMPORTING, Running, Stack
 from tfmagic.probe.state import ProbeState
 
@@ -186,10 +187,8 @@ def _add(
     table[stretch, Sample(sample.path[: len(stretch.path) + 1]) if is_full else sample] += seconds
 
 
-def _is_a_loader(frame: FrameType | None) -> bool:
-    while frame is not None and not frame.f_code.co_filename.endswith(_LOADER_FILES):
-        frame = frame.f_back
-    return frame is not None
+def _is_a_loader(frame: FrameType) -> bool:
+    return any(each.f_code.co_filename.endswith(_LOADER_FILES) for each in outer_frames(frame))
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from tfmagic.probe.core.ledger import OWN
 from tfmagic.probe.devices.waiting import queues_ops
 from tfmagic.probe.execution.eager_idioms import SeenOp, Value, loop_of
 from tfmagic.probe.execution.hot_code import Caller, callers
+from tfmagic.probe.source.locator import outer_frames
 from tfmagic.probe.state import ProbeState
 
 # Fewer ops than the first take no time that matters.
@@ -83,12 +84,9 @@ def _mapped_at(stack: list[Caller]) -> Site | None:
     return next((caller.site for caller in reversed(stack) if caller.calls_map_fn), None)
 
 
-def _place(frame: FrameType | None, outermost: FrameType) -> int:
-    way = [outermost.f_lasti]
-    while frame is not None and frame is not outermost:
-        way += (id(frame.f_code), frame.f_lasti)
-        frame = frame.f_back
-    return hash(tuple(way))
+def _place(frame: FrameType, outermost: FrameType) -> int:
+    way = ((id(each.f_code), each.f_lasti) for each in outer_frames(frame, until=outermost))
+    return hash((outermost.f_lasti, *way))
 
 
 def _tensors(values: Iterable[Any]) -> list[Any]:

@@ -14,7 +14,7 @@ from tfmagic.model.wording import shorten
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.stretches import Stretch
 from tfmagic.probe.records.function_record import FunctionRecord
-from tfmagic.probe.source.locator import PACKAGE_FOLDER, Locator, is_user_file
+from tfmagic.probe.source.locator import PACKAGE_FOLDER, Locator, is_user_file, outer_frames
 from tfmagic.probe.source.signatures import Signature
 
 _REMEMBERED_SIGNATURES = 16
@@ -159,24 +159,20 @@ class FunctionTable:
         return self.records[key]
 
     def _called_by_user(self) -> bool:
-        frame = sys._getframe().f_back
-        while frame is not None:
+        for frame in outer_frames(sys._getframe(1)):
             file = frame.f_code.co_filename
             if self._locator.user_line(file, frame.f_lineno):
                 return True
             if not file.startswith(PACKAGE_FOLDER) and not any(part in file for part in _CALL_MACHINERY):
                 return False
-            frame = frame.f_back
         return False
 
 
 def mapped_function() -> Any:
     """The function that tf.data is tracing on this thread."""
-    frame = sys._getframe().f_back
-    while frame is not None:
+    for frame in outer_frames(sys._getframe(1)):
         if frame.f_code.co_name == "__init__" and frame.f_code.co_filename.endswith("structured_function.py"):
             return frame.f_locals["func"]
-        frame = frame.f_back
     return None
 
 

@@ -19,13 +19,14 @@ from tfmagic.probe.hazards.layer_settings import Setting, settings_read_by
 from tfmagic.probe.hazards.scopes import Scope, runs_a_lambda, scope_of_frame
 from tfmagic.probe.outside.names import Names
 from tfmagic.probe.records.function_record import FunctionRecord
-from tfmagic.probe.source.locator import Locator
+from tfmagic.probe.source.locator import Locator, outer_frames
 from tfmagic.probe.source.signatures import dimensions_of
 
 _LARGE_CONSTANT_BYTES = 1_000_000
 _GRADIENT_FILES = ("backprop.py", "gradients_util.py")
 _RECURRENT_LOOPS = ("rnn", "standard_lstm", "standard_gru")
 _LOG_LEVELS = {"info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
+_MAKING_A_CONSTANT = ("_constant_impl", "_create_graph_constant")
 _SETUP_FUNCTIONS = ("build", "__init__", "build_wrapper", "_maybe_build")
 
 
@@ -148,8 +149,7 @@ class GraphBuilding:
     def _new_path(self, op: Any, unrollings: Any) -> _Path:
         counted, recurrent, setting_up = True, False, False
         settings: list[Setting] = []
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None and frame is not self._frame:
+        for frame in outer_frames(sys._getframe(1), until=self._frame):
             code = frame.f_code
             counted = counted and not code.co_filename.endswith(_GRADIENT_FILES)
             recurrent = recurrent or (code.co_name in _RECURRENT_LOOPS and "keras" in code.co_filename)
@@ -160,7 +160,6 @@ class GraphBuilding:
                 self._note_loop_body(op, frame)
             elif code.co_name == "call":
                 settings += settings_read_by(frame)
-            frame = frame.f_back
         found = list(self._locator.user_frames(sys._getframe(1), until=self._frame))
         for setting in settings:
             self.root.settings[setting.owner, setting.name] = (setting, found[0][1] if found else None)
@@ -212,12 +211,9 @@ class GraphBuilding:
             constants[site] = Constant(size, name or None, site)
 
     def _name_of_array(self, elements: int, site: Site | None) -> str | None:
-        """What the user calls the data being baked in; empty if it has no name, None if there is no such
-        data.
-        """
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None and frame.f_code.co_name not in ("_constant_impl", "_create_graph_constant"):
-            frame = frame.f_back
+        """What the user calls the data being baked in; empty if it has no name, None if there is none."""
+        frames = outer_frames(sys._getframe(1))
+        frame = next((each for each in frames if each.f_code.co_name in _MAKING_A_CONSTANT), None)
         data = frame.f_locals.get("value") if frame else None
         if getattr(data, "size", None) != elements and not isinstance(data, list | tuple):
             return None

@@ -14,6 +14,7 @@ from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.instrument import Instrument
+from tfmagic.probe.source.locator import outer_frames
 from tfmagic.probe.state import ProbeState
 
 _LOADERS = {"load_model": "filepath", "load_partial": "export_dir"}
@@ -58,12 +59,11 @@ class ModelCounter(Instrument):
 
     def _count(self) -> None:
         user_frame, site = next(self._state.locator.user_frames(sys._getframe()), (None, None))
-        frame, way, file = sys._getframe().f_back, [], None
-        while frame is not None and frame is not user_frame:
+        way, file = [], None
+        for frame in outer_frames(sys._getframe(1), until=user_frame):
             way.append((frame.f_code.co_filename, frame.f_lineno))
             if frame.f_code.co_name in _LOADERS:
                 file = frame.f_locals.get(_LOADERS[frame.f_code.co_name])
-            frame = frame.f_back
         if site is not None:
             self._counts[site][hash(tuple(way))] += 1
             if isinstance(file, str | PurePath) and len(self._files[site]) < _MOST_FILES:

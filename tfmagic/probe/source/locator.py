@@ -48,6 +48,13 @@ def is_user_module(module: object) -> bool:
     return isinstance(file, str) and file.endswith(".py") and is_user_file(file)
 
 
+def outer_frames(frame: FrameType | None, until: FrameType | None = None) -> Iterator[FrameType]:
+    """A frame and its callers, short of `until`."""
+    while frame is not None and frame is not until:
+        yield frame
+        frame = frame.f_back
+
+
 def foreign_frames(frame: FrameType | None, most: int) -> Iterator[FrameType]:
     """The nearest frames that are not ours. Any number of other recorders' wrappers may stand between."""
     while frame is not None and most:
