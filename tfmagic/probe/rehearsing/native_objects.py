@@ -107,10 +107,14 @@ def read_variable(variable: Any) -> Any:
 
 
 def write_variable(variable: Any, value: Any) -> None:
-    tf = internals.tensorflow()
     if value is not None:
-        with tf.device(variable.handle.device):
-            tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
+        assign(variable.handle, value)
+
+
+def assign(handle: Any, value: Any) -> None:
+    tf = internals.tensorflow()
+    with tf.device(handle.device):
+        tf.raw_ops.AssignVariableOp(resource=handle, value=value)
 
 
 def stages_of(iterator: Any) -> Iterator[Any]:

@@ -13,7 +13,6 @@ from tfmagic.probe.rehearsing.draws import PINNED_TWINS, seeded_ops
 from tfmagic.probe.rehearsing.shuffles import buffer_slots
 from tfmagic.probe.source.locator import GENERATED_FILE_PREFIX, is_user_file
 
-_PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 _CHANGE_NO_ELEMENT = ("Prefetch", "Options", "Cache")
 
 
@@ -42,7 +41,7 @@ def _has_op(stage: Any, types: tuple[str, ...]) -> bool:
 
 
 def runs_python(dataset: Any) -> bool:
-    return any(_has_op(stage, _PYTHON_OPS) for stage in stages(dataset))
+    return any(_has_op(stage, graphs.CALLBACK_OPS) for stage in stages(dataset))
 
 
 def _draws(stage: Any) -> bool:

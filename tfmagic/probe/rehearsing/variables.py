@@ -6,7 +6,7 @@ from typing import Any
 
 from tfmagic.probe.core import internals
 from tfmagic.probe.core.patches import AnyCallable, Patches
-from tfmagic.probe.rehearsing.native_objects import handle_of
+from tfmagic.probe.rehearsing.native_objects import assign, handle_of
 
 _WRITING_PREFIXES = ("Assign", "ResourceApply", "ResourceS", "Rng", "Stateful")
 # A few units in the last place of a float32.
@@ -22,7 +22,7 @@ def undo_stray_writes(patches: Patches, in_snapshot: Iterable[Any]) -> None:
         patches,
         _WRITING_PREFIXES,
         lambda number: number <= first_new and number not in known,
-        lambda handle, value: patches.on_undo(_assign, handle, value),
+        lambda handle, value: patches.on_undo(assign, handle, value),
     )
 
 
@@ -33,15 +33,9 @@ def nudge_weights(patches: Patches) -> None:
     def nudge(handle: Any, value: Any) -> None:
         if value.dtype.is_floating:
             signs = np.random.default_rng(0).integers(-1, 2, value.shape, np.int8)
-            _assign(handle, value + value * _NUDGE * internals.tensorflow().cast(signs, value.dtype))
+            assign(handle, value + value * _NUDGE * internals.tensorflow().cast(signs, value.dtype))
 
     _on_first_use(patches, ("ReadVariableOp", "ResourceGather"), lambda _: True, nudge)
-
-
-def _assign(handle: Any, value: Any) -> None:
-    tf = internals.tensorflow()
-    with tf.device(handle.device):
-        tf.raw_ops.AssignVariableOp(resource=handle, value=value)
 
 
 def _on_first_use(
