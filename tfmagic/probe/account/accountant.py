@@ -33,9 +33,6 @@ class Accountant(Instrument):
         self._earlier.add(self._sampler.samples)
         self._sampler.start(patches)
 
-    def discard(self) -> None:
-        self._sampler.samples = Samples()
-
     def add_facts(self, recording: Recording, steps: StepLog | None, detailed: bool) -> Recording:
         if not detailed:
             return recording

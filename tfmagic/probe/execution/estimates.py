@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tfmagic.model.recording import GraphFacts
-from tfmagic.probe.execution.python_calls import PythonCallHooks
 from tfmagic.probe.functions.graphs import INPUT_OPS
+from tfmagic.probe.state import ProbeState
 
 ESTIMATED_FIGURES = ("input", "optimize", "compile", "execute", "xla_compiles")
 # A first run counts as preparation up to this long; unrolled graphs of some thousand nodes took 0.4 ms a
@@ -33,8 +33,8 @@ class _Graph:
 
 
 class Estimator:
-    def __init__(self, python_calls: PythonCallHooks) -> None:
-        self._python_calls = python_calls
+    def __init__(self, state: ProbeState) -> None:
+        self._state = state
         self._graphs: dict[str, _Graph] = {}
 
     def meet(self, name: str, facts: GraphFacts, uses_xla: bool) -> None:
@@ -64,7 +64,8 @@ class Estimator:
         graph.shapes.add(shapes)
         if seconds < _QUICKEST_COMPILE_SECONDS:
             return False
-        if is_new or (reads_input and graph.compiles < self._python_calls.distinct_batches()):
+        keras = self._state.keras
+        if is_new or (reads_input and keras and graph.compiles < len(keras.batch_shapes)):
             return True
         return graph.quickest is not None and seconds > _OUTLIER_FACTOR * (
             graph.quickest + _QUICKEST_COMPILE_SECONDS

@@ -31,7 +31,7 @@ class Before(NamedTuple):
 class GraphTime:
     def __init__(self, state: ProbeState, python_calls: PythonCallHooks) -> None:
         self._state, self._python_calls = state, python_calls
-        self._estimator = Estimator(python_calls)
+        self._estimator = Estimator(state)
         self.counters: Counters | None = None
         self.kinds: dict[str, int] = {}
         self._replicas: dict[str, int] = {}

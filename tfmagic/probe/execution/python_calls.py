@@ -56,9 +56,6 @@ class PythonCallHooks(Instrument):
                 site = self._state.locator.definition(target.__code__)
             self._callbacks[token] = record.callbacks.setdefault(site, Callback(short_name(target), site))
 
-    def distinct_batches(self) -> int:
-        return len(self._state.keras.batch_shapes) if self._state.keras else 0
-
     def wait_until_quiet(self, limit_seconds: float) -> bool:
         """Wait for tf.data to finish prefetching through the user's Python. False if it does not."""
         deadline = time.monotonic() + limit_seconds

@@ -292,6 +292,4 @@ def _overlapping_steps(model: Any) -> int:
 
 
 def _would_use_xla_on_gpu(model: Any) -> bool:
-    if not _is_keras_3(model) or model.jit_compile or model.run_eagerly:
-        return False
-    return chooses_xla_on_gpu(model)
+    return _is_keras_3(model) and not (model.jit_compile or model.run_eagerly) and chooses_xla_on_gpu(model)

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 from tfmagic.model.recording import Recording
@@ -189,13 +188,11 @@ class LoopTracker(Instrument):
 
     def _expected_steps(self, log: StepLog) -> int | None:
         """The product of the lengths of the running loops, if each pass of the innermost is one step."""
-        for loops in self._nestings():
+        running = max(list(self.running), self.left_early, key=len)
+        for depth in range(len(running), 0, -1):
+            loops = running[:depth]
             lengths = [loop.length for loop in loops if loop.length is not None]
             if len(lengths) == len(loops) and loops[-1].has_one_step_a_pass(log):
                 total = math.prod(lengths)
                 return total if total >= log.count else None
         return None
-
-    def _nestings(self) -> Iterator[list[Loop]]:
-        running = max(list(self.running), self.left_early, key=len)
-        return (running[:depth] for depth in range(len(running), 0, -1))

@@ -69,7 +69,6 @@ class Locator:
         self.sources: tuple[Source, ...] = ()
         """The cells or script that have run, oldest first."""
         self._place_of = place_of
-        self._provenance = Provenance(())
         self._moved: dict[tuple[str, int], str] = {}
         self._sites: dict[tuple[str, int], Site] = {}
         self._indexes: dict[str, SourceIndex] = {}
@@ -114,18 +113,13 @@ class Locator:
         With `only`, None if there are several.
         """
         running = [site for _, site in self.user_frames(sys._getframe())]
-        found = self._known().origins(pattern, [*sites, *running])
+        found = Provenance(self.sources).origins(pattern, [*sites, *running])
         first = next(found, None)
         return None if only and any(each != first for each in found) else first
 
     def latest(self, pattern: str) -> Site | None:
         """The latest line that matches. Only for a switch of the whole process, which any line can set."""
-        return self._known().latest(pattern)
-
-    def _known(self) -> Provenance:
-        if self._provenance.sources is not self.sources:
-            self._provenance = Provenance(self.sources)
-        return self._provenance
+        return Provenance(self.sources).latest(pattern)
 
     def user_line(self, file: str, line: int | None) -> Site | None:
         if line is None:

@@ -32,12 +32,9 @@ Signature = dict[str, Leaf]
 
 
 def flatten(parameters: Iterable[tuple[str, Any]]) -> Signature:
-    signature: Signature = {}
     aliases: dict[object, str] = {}
-    for name, trace_type in parameters:
-        for leaf in _leaves(name, trace_type, aliases):
-            signature[leaf.type.path] = leaf
-    return signature
+    leaves = (leaf for name, trace_type in parameters for leaf in _leaves(name, trace_type, aliases))
+    return {leaf.type.path: leaf for leaf in leaves}
 
 
 def with_starred_grouped(names: list[str], types_: list[Any]) -> list[tuple[str, Any]]:
@@ -206,12 +203,7 @@ def _spec_leaf(path: str, spec: Any, alias: object, aliases: dict[object, str]) 
 
 def nearest_changes(signature: Signature, earlier: Iterable[Signature]) -> tuple[Change, ...]:
     """The changes from whichever earlier signature needs fewest; of equals, the one given first."""
-    best: list[Change] | None = None
-    for old in earlier:
-        changes = list(_changes(old, signature))
-        if best is None or len(changes) < len(best):
-            best = changes
-    return tuple(best or ())
+    return min((tuple(_changes(old, signature)) for old in earlier), key=len, default=())
 
 
 def _changes(old: Mapping[str, Leaf], new: Mapping[str, Leaf]) -> Iterator[Change]:
