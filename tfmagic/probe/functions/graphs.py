@@ -10,21 +10,11 @@ CALL_OPS = ("PartitionedCall", "StatefulPartitionedCall")
 CALLBACK_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 INPUT_OPS = frozenset({"IteratorGetNext", "IteratorGetNextAsOptional", "IteratorGetNextSync"})
 RANDOM_OPS = frozenset(
-    {
-        "Multinomial",
-        "ParameterizedTruncatedNormal",
-        "RandomGamma",
-        "RandomPoissonV2",
-        "RandomShuffle",
-        "RandomStandardNormal",
-        "RandomUniform",
-        "RandomUniformInt",
-        "SampleDistortedBoundingBox",
-        "SampleDistortedBoundingBoxV2",
-        "TruncatedNormal",
-        "LogUniformCandidateSampler",
-        "UniformCandidateSampler",
-    }
+    """
+    Multinomial ParameterizedTruncatedNormal RandomGamma RandomPoissonV2 RandomShuffle
+    RandomStandardNormal RandomUniform RandomUniformInt SampleDistortedBoundingBox
+    SampleDistortedBoundingBoxV2 TruncatedNormal LogUniformCandidateSampler UniformCandidateSampler
+    """.split()
 )
 _FUNCTION_ATTRIBUTES = {
     **dict.fromkeys(CALL_OPS, ("f",)),

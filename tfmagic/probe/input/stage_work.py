@@ -17,6 +17,8 @@ _KINDS = {
     "FileCache": ("Cache",),
 }
 _PREFIXES = ("Parallel", "Finite", "Forever", "Empty")
+# Only these can be missing from the model: no-ops, and maps that were fused with the next.
+_OPTIONAL = ("Options", "Restructured", "Variant", "Map", "Prefetch", "Take", "Skip", "Repeat", "Shard", "")
 
 
 class Work(NamedTuple):
@@ -70,20 +72,7 @@ def _match(nodes: Any, node: Any, link: Link, work: dict[int, Work], passes: flo
     """TensorFlow adds, fuses and drops stages, so the two chains are lined up by kind and order."""
     inputs, kinds = [nodes[number] for number in node.inputs if number in nodes], _kinds(node)
     line = list(_main_line(link))
-    # Only these can be missing from the model: no-ops, and maps that were fused with the next.
-    skippable = (
-        "Options",
-        "Restructured",
-        "Variant",
-        "Map",
-        "Prefetch",
-        "Take",
-        "Skip",
-        "Repeat",
-        "Shard",
-        "",
-    )
-    ahead = next((n for n, each in enumerate(line) if each.kind == kinds[0] or each.kind not in skippable), 0)
+    ahead = next((n for n, each in enumerate(line) if each.kind == kinds[0] or each.kind not in _OPTIONAL), 0)
     if line[ahead].kind != kinds[0] or (
         kinds[0] == "Prefetch" and any(each.kind == "Map" for each in line[:ahead])
     ):

@@ -27,16 +27,9 @@ _LOADER = re.compile(r"_dataset_from_(directory|array)$")
 # These have state, or read it, and still give the same for the same element.
 _REPEATABLE = re.compile("Assert|LookupTableFind|Dataset|PyFunc|Print|ReadFile|Iterator|Call$|While$|If$")
 _ONE_FOR_ONE = ("map", "shuffle", "prefetch", "options", "restructured", "cache")
+_READING_FILES = ("TFRecordDataset", "TextLineDataset")
 # After a shuffle, any other stage, such as `take`, `batch` or `zip`, gives other elements in each pass.
-_BLIND_TO_ORDER = (
-    *_ONE_FOR_ONE,
-    "filter",
-    "repeat",
-    "interleave",
-    "flat_map",
-    "TFRecordDataset",
-    "TextLineDataset",
-)
+_BLIND_TO_ORDER = (*_ONE_FOR_ONE, *_READING_FILES, "filter", "repeat", "interleave", "flat_map")
 _MOST_STAGES = 100
 
 

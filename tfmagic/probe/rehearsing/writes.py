@@ -12,20 +12,10 @@ from tfmagic.probe.rehearsing.file_routes import ROUTED_OPS
 from tfmagic.probe.rehearsing.replicas import WOULD_RUN_A_COLLECTIVE, is_collective
 
 WRITING_OPS = frozenset(
-    {
-        "CreateSummaryDbWriter",
-        "DatasetToTFRecord",
-        "ExperimentalDatasetToTFRecord",
-        "MergeV2Checkpoints",
-        "Save",
-        "SaveDataset",
-        "SaveDatasetV2",
-        "SaveSlices",
-        "SaveV2",
-        "SnapshotDataset",
-        "SnapshotDatasetV2",
-        "WriteFile",
-    }
+    """
+    CreateSummaryDbWriter DatasetToTFRecord ExperimentalDatasetToTFRecord MergeV2Checkpoints Save
+    SaveDataset SaveDatasetV2 SaveSlices SaveV2 SnapshotDataset SnapshotDatasetV2 WriteFile
+    """.split()
 )
 _REDIRECTED_OPS = ("CreateSummaryFileWriter", "CacheDataset", "CacheDatasetV2")
 # Nothing that the cell computes depends on these.
