@@ -122,11 +122,9 @@ class Recorder:
         recording = dataclasses.replace(
             recording, run=run, notices=(*recording.notices, *state.faults.notices())
         )
-        return (
-            steps.with_steps(recording, log, state.started, state.ledger.drained, detailed)
-            if log
-            else recording
-        )
+        if log is None:
+            return recording
+        return steps.with_steps(recording, log, state.started, state.ledger.drained, detailed)
 
     def _tell(self, event: str, *args: object) -> None:
         for each in self._instruments:

@@ -50,11 +50,8 @@ def library_call(running: Running | None, site: Site, locator: Locator) -> Libra
 
 
 def _running_node(running: Running, statement: ast.stmt | None, line: int) -> ast.AST | None:
-    nodes = [
-        each
-        for each in (ast.walk(statement) if statement else ())
-        if isinstance(each, ast.Call | ast.Subscript)
-    ]
+    parts = ast.walk(statement) if statement else ()
+    nodes = [each for each in parts if isinstance(each, ast.Call | ast.Subscript)]
     # Python 3.11 is the first to tell which part of a line is running.
     if positions := getattr(running.code, "co_positions", None):
         _, end_line, _, end_column = next(itertools.islice(positions(), running.instruction // 2, None))

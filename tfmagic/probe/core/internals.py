@@ -25,11 +25,7 @@ def current_shell() -> Any:
 def tensorflow() -> Any:
     """The module, once it is fully imported; else None. Never imports it."""
     loaded = sys.modules.get("tensorflow")
-    return (
-        loaded
-        if loaded is not None and "__version__" in vars(loaded) and "function" in vars(loaded)
-        else None
-    )
+    return loaded if loaded is not None and vars(loaded).keys() >= {"__version__", "function"} else None
 
 
 def keras(name: str) -> Any:

@@ -133,9 +133,8 @@ def _steps(rows: list[Any], started: float, functions: Sequence[FunctionStats]) 
             events += [(each.at, True, f"{function.name}: {each.cause}") for each in function.trace_log]
         for each in function.compile_log:
             shapes = ", ".join(f"{argument.path} {argument.text}" for argument in each.signature)
-            events.append(
-                (each.at, False, f"{function.name}: XLA compiled" + (f" for {shapes}" if shapes else ""))
-            )
+            cause = f"{function.name}: XLA compiled" + (f" for {shapes}" if shapes else "")
+            events.append((each.at, False, cause))
     events.sort()
     moments = [event[0] for event in events]
     steps = []
@@ -147,9 +146,6 @@ def _steps(rows: list[Any], started: float, functions: Sequence[FunctionStats]) 
         cause = shorten("; ".join(dict.fromkeys(text for _, _, text in inside)), 200)
         # Only the first and latest events are logged, but a step's own time still shows that it had one.
         compiles = len(inside) - traces or int(split.compile > 0)
-        steps.append(
-            Step(
-                int(row[NUMBER]), ended, row[SECONDS], split, traces or int(split.trace > 0), compiles, cause
-            )
-        )
+        traces = traces or int(split.trace > 0)
+        steps.append(Step(int(row[NUMBER]), ended, row[SECONDS], split, traces, compiles, cause))
     return tuple(steps)

@@ -74,10 +74,8 @@ class PlacementProbe(Instrument):
 
     def attach_keras(self, patches: Patches, package: Any) -> None:
         """Keras 3 reads each step's loss with `np.array`, which waits in C, past the hooks on tensors."""
-        utils, book = (
-            loaded_module(f"{package.__name__}.src.utils.python_utils"),
-            self._state.ledger.book_whole,
-        )
+        utils = loaded_module(f"{package.__name__}.src.utils.python_utils")
+        book = self._state.ledger.book_whole
         has_to_wait = functools.cache(lambda: self._attempt("Keras's waits for a device", is_asynchronous))
 
         def as_a_wait(read: AnyCallable) -> AnyCallable:

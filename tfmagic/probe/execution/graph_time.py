@@ -130,12 +130,7 @@ class GraphTime:
     def settle(self) -> None:
         """Book compiles that ended after their call had returned, as they do in asynchronous mode."""
         counters, record, parts = self.counters, self._latest, self._state.ledger.parts
-        if (
-            counters is None
-            or record is None
-            or record.jit is None
-            or counters.compiles.value == self._compiles_seen
-        ):
+        if not (counters and record and record.jit) or counters.compiles.value == self._compiles_seen:
             return
         spent = self._measure(counters, counters.optimize_time.value, None)
         waited = min(spent.compile, parts[SYNC])

@@ -85,14 +85,10 @@ class PythonCallHooks(Instrument):
                 self.source_seconds += seconds
                 self._source_calls += 1
                 if seconds > state.timeline.shortest:
-                    thread = (
-                        ""
-                        if threading.get_ident() == state.ledger.thread
-                        else f"tf.data {threading.get_native_id()}"
-                    )
-                    state.timeline.add(
-                        Span("input", "loading in Python", start - state.started, seconds, thread)
-                    )
+                    is_watched = threading.get_ident() == state.ledger.thread
+                    thread = "" if is_watched else f"tf.data {threading.get_native_id()}"
+                    span = Span("input", "loading in Python", start - state.started, seconds, thread)
+                    state.timeline.add(span)
                 if (keras := state.keras) is not None:
                     state.faults.attempt("the shapes of batches", keras.saw_batch, result)
             return result

@@ -19,8 +19,5 @@ def fragile_form(op: Any) -> str | None:
         return None
     constant = given["Const"]
     is_a_number = constant.dtype.is_floating and constant.shape.rank == 0
-    return (
-        "tiny constant"
-        if is_a_number and 0 < abs(internals.tensorflow().get_static_value(constant)) < _TINY
-        else None
-    )
+    is_tiny = is_a_number and 0 < abs(internals.tensorflow().get_static_value(constant)) < _TINY
+    return "tiny constant" if is_tiny else None

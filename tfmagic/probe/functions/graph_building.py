@@ -128,11 +128,8 @@ class GraphBuilding:
         if path is None or copies(path) < 2:
             return None
         inner = path.callee or Unrolling(1, (), None)
-        loops = (
-            [loop for site in reversed(path.sites) for loop in self._python_loops(site)]
-            if path.count > 1
-            else []
-        )
+        repeating = reversed(path.sites) if path.count > 1 else ()
+        loops = [loop for site in repeating for loop in self._python_loops(site)]
         site = inner.site or (path.sites[0] if path.sites else None)
         recurrent = inner.recurrent_layer or (path.recurrent and path.count > 1)
         if recurrent and not inner.recurrent_layer:
@@ -198,11 +195,8 @@ class GraphBuilding:
         value = op.outputs[0]
         shape = dimensions_of(value) or ()
         elements = math.prod(size or 0 for size in shape)
-        if (
-            elements < _LARGE_CONSTANT_BYTES // 16
-            or not value.dtype.is_numpy_compatible
-            or value.dtype.name == "string"
-        ):
+        is_numeric = value.dtype.is_numpy_compatible and value.dtype.name != "string"
+        if elements < _LARGE_CONSTANT_BYTES // 16 or not is_numeric:
             return
         size = elements * value.dtype.size
         # A constant made from one repeated number stores only that number.

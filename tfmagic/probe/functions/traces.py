@@ -303,11 +303,8 @@ def _is_for_a_new_metric(
 
 def _was_made_by_exec(function: Any) -> bool:
     """By the user's own `exec`, or by `%%time`: a library's functions know their module."""
-    return function.__code__.co_filename.startswith("<") and function.__module__ in (
-        None,
-        "builtins",
-        "__main__",
-    )
+    has_no_module = function.__module__ in (None, "builtins", "__main__")
+    return has_no_module and function.__code__.co_filename.startswith("<")
 
 
 def _cause(reason: TraceReason, changes: tuple[Change, ...]) -> str:

@@ -158,7 +158,6 @@ class Pipelines:
         found = [
             self._stage(record, link, scale) for link in links if link.kind not in ("Options", "Restructured")
         ]
-        is_keras = record.feeds_keras_from_python
         return Pipeline(
             tuple(found),
             record.site,
@@ -170,7 +169,7 @@ class Pipelines:
             record.batches_in_the_data,
             record.may_vary,
             record.read_by,
-            is_keras,
+            is_keras=record.feeds_keras_from_python,
         )
 
     def _stage(self, record: PipelineRecord, link: Link, scale: float) -> Stage:
@@ -203,11 +202,8 @@ def _note_build(record: PipelineRecord, dataset: Any, known: "weakref.WeakSet[An
     record.sources.add(source)
     record.builds_of_source += 1
     for tensor in getattr(source, "_tensors", ()):
-        if (
-            tensor.dtype.name == "string"
-            and tensor.shape.rank == 1
-            and len(tensor) + len(record.files) <= _MOST_FILES
-        ):
+        is_a_list_of_strings = tensor.dtype.name == "string" and tensor.shape.rank == 1
+        if is_a_list_of_strings and len(tensor) + len(record.files) <= _MOST_FILES:
             names = set(map(hash, tensor.numpy()))
             # A column of categories repeats its values, and a list of files does not.
             if len(names) == len(tensor):

@@ -85,14 +85,8 @@ def _match(nodes: Any, node: Any, link: Link, work: dict[int, Work], passes: flo
     link = next((each for each in line[ahead:] if each.kind == kinds[-1]), line[ahead])
     # A flat_map or interleave makes datasets of its own, which come after its input.
     inner = sum(_with_inputs(nodes, each) for each in inputs[len(link.inputs) :])
-    _charge(
-        work,
-        link,
-        inputs[0] if len(kinds) > 1 and inputs else node,
-        node.processing_time + inner,
-        passes,
-        node,
-    )
+    counted = inputs[0] if len(kinds) > 1 and inputs else node
+    _charge(work, link, counted, node.processing_time + inner, passes, node)
     if "Repeat" in kinds and inputs:
         # A repeat starts its input anew for each pass, and the model forgets the earlier ones.
         passes *= max(1.0, node.num_elements / max(1, inputs[0].num_elements))
@@ -113,9 +107,5 @@ def _charge(
     threads = threads if link.stage.runs_python else min(threads, os.cpu_count() or 1)
     # A map that was fused with its batch counts batches, and its input the elements.
     size = counted.bytes_produced if node is None else node.bytes_produced
-    work[id(link)] = Work(
-        passes * nanoseconds * 1e-9,
-        round(passes * counted.num_elements),
-        round(passes * size),
-        max(1.0, threads),
-    )
+    elements = round(passes * counted.num_elements)
+    work[id(link)] = Work(passes * nanoseconds * 1e-9, elements, round(passes * size), max(1.0, threads))

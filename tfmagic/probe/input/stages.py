@@ -62,13 +62,11 @@ def datasets_of(dataset: Any) -> list[Any]:
 
 def signature(dataset: Any) -> tuple[object, ...]:
     """Equal for datasets that the same code has built."""
-    return tuple(
-        (
-            type(each),
-            *(id(getattr(unwrap(traced._func)[0], "__code__", None)) for traced in each._functions()),
-        )
-        for each in datasets_of(dataset)
-    )
+
+    def code_of(traced: Any) -> int:
+        return id(getattr(unwrap(traced._func)[0], "__code__", None))
+
+    return tuple((type(each), *map(code_of, each._functions())) for each in datasets_of(dataset))
 
 
 def method_of(dataset: Any) -> str:

@@ -74,12 +74,8 @@ def _draws_before_frozen(origins: OpOrigins, names: LayerNames) -> bool:
     frozen = (op for op in origins.ops if any(layer.is_frozen for layer in names.around(op.name)))
     last = {id(op.graph): op for op in frozen if not is_backward(op.name)}
     earlier = (op for each in last.values() for op in _ops_before(each))
-    types = (
-        each
-        for op in earlier
-        for each in {op.type}.union(*(facts_of(inner).op_types for inner in callees(op)))
-    )
-    return any("Random" in each for each in types)
+    types = ({op.type}.union(*(facts_of(inner).op_types for inner in callees(op))) for op in earlier)
+    return any("Random" in each for own in types for each in own)
 
 
 def _ops_before(op: Any) -> list[Any]:

@@ -51,13 +51,11 @@ def _reached(values: list[object]) -> Iterator[Any]:
 def _held_by(value: Any) -> Iterable[object]:
     kind = type(value)
     if kind is types.FunctionType:
+        if not is_user_file(value.__code__.co_filename):
+            return ()
         codes = (value.__code__, *(each for each in value.__code__.co_consts if type(each) is types.CodeType))
         named = [value.__globals__.get(name) for code in codes for name in code.co_names]
-        return (
-            [*named, *gc.get_referents(*(value.__closure__ or ()))]
-            if is_user_file(codes[0].co_filename)
-            else ()
-        )
+        return [*named, *gc.get_referents(*(value.__closure__ or ()))]
     if kind in (list, tuple, dict):
         return itertools.islice(value.values() if kind is dict else value, _MOST_ITEMS)
     if "python_function" in vars(kind):

@@ -92,10 +92,9 @@ def read_op_times(profile: bytes, function: str, has_op: Callable[[str], bool]) 
         for each in host.events
         if each.name == "FunctionRun" and any(outer is call for outer in _outwards(each))
     }
-    ops = [
-        *_graph_ops(host, runs, has_op),
-        *(_xla_ops(host, _Programs(planes)) if _PROGRAMS in planes else ()),
-    ]
+    ops = list(_graph_ops(host, runs, has_op))
+    if _PROGRAMS in planes:
+        ops += _xla_ops(host, _Programs(planes))
     times = _shared(ops)
     waited = sum(times.pop(op) for op in list(times) if op.type in _WAITS)
     return OpTimes(times, max(call.end - call.start - waited, sum(times.values())))

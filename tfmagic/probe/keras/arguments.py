@@ -8,16 +8,16 @@ from tfmagic.probe.records.keras_record import KerasRecord
 from tfmagic.probe.source.signatures import dimensions_of, shape_text
 
 _DEFAULT_BATCH_SIZE = 32
+_PARAMETERS = {
+    "fit": ("x", "y", "batch_size", "epochs"),
+    "evaluate": ("x", "y", "batch_size"),
+    "predict": ("x", "batch_size"),
+}
 
 
 def read_arguments(record: KerasRecord, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     tf = internals.tensorflow()
-    names = (
-        ("x", "batch_size")
-        if record.method == "predict"
-        else ("x", "y", "batch_size", *["epochs"] * (record.method == "fit"))
-    )
-    given = dict(zip(names, args, strict=False)) | kwargs
+    given = dict(zip(_PARAMETERS[record.method], args, strict=False)) | kwargs
     data: Any = given.get("x")
     if given.get("validation_data") is not None or given.get("validation_split"):
         record.at_epoch_end.add("validation")

@@ -11,12 +11,8 @@ _SAMPLED_ROWS, _SHORTEST, _MOST_ROWS = 256, 64, 0.95
 def padding_of(data: Any) -> Padding | None:
     """None for other data, and where most rows need over half of their length."""
     np = sys.modules["numpy"]
-    if (
-        type(data) is not np.ndarray
-        or data.ndim != 2
-        or data.dtype.kind not in "iu"
-        or data.shape[1] < _SHORTEST
-    ):
+    is_a_table = type(data) is np.ndarray and data.ndim == 2
+    if not is_a_table or data.dtype.kind not in "iu" or data.shape[1] < _SHORTEST:
         return None
     is_token = data[:: len(data) // _SAMPLED_ROWS + 1] != 0
     # Padding stands at one end. Zeros between the tokens, as in counts of words, are data.

@@ -15,7 +15,7 @@ from typing import Any
 from tfmagic.model.recording import Recording, TimedSite
 from tfmagic.model.site import Site
 from tfmagic.probe.core.ledger import INPUT
-from tfmagic.probe.core.patches import AnyCallable, Patches
+from tfmagic.probe.core.patches import Patches
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.instrument import Instrument
 from tfmagic.probe.loops.passes import Loop, LoopTracker
@@ -103,11 +103,8 @@ class LineClock(Instrument):
             self._tool = next((tool for tool in _FREE_TOOLS if _monitoring.get_tool(tool) is None), None)
             if self._tool is not None:
                 _monitoring.use_tool_id(self._tool, "tfmagic")
-                events: dict[int, AnyCallable] = {
-                    _monitoring.events.LINE: self._on_line,
-                    _monitoring.events.PY_RETURN: self._on_return,
-                }
-                for event, callback in events.items():
+                events = _monitoring.events
+                for event, callback in ((events.LINE, self._on_line), (events.PY_RETURN, self._on_return)):
                     guarded = functools.partial(self._state.faults.attempt, _TOPIC, callback)
                     _monitoring.register_callback(self._tool, event, guarded)
         return self._tool is not None
@@ -122,17 +119,14 @@ class LineClock(Instrument):
                 if isinstance(node, ast.For | ast.While)
                 and not any(spans(each, number) for each in node.orelse)
             ]
-            line = _Line(
-                locator.site(file, number),
-                code,
-                [(self._tracker.loop(file, node.lineno), node) for node in statements],
-            )
+            loops = [(self._tracker.loop(file, node.lineno), node) for node in statements]
+            line = _Line(locator.site(file, number), code, loops)
             line.in_comprehension = any(not isinstance(node, ast.For | ast.While) for node in around)
             statement = locator.index(file).statement_at(number)
             if isinstance(statement, ast.Assign | ast.Expr) and statements:
                 line.calls_next = any(_is_next(node) for node in ast.walk(statement))
                 line.only_calls_next = _is_next(statement.value)
-            for loop, node in zip(line.loops, statements, strict=True):
+            for loop, node in loops:
                 if not loop.is_marked:
                     loop.can_wait = isinstance(node, ast.For) and not _is_call_of("range", node.iter)
                 loop.calls_next = any(map(_is_next, ast.walk(node)))

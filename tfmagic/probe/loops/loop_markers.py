@@ -77,11 +77,8 @@ class LoopMarkers:
             self._tracker.loop(self._file, line).is_marked = True
 
     def bind(self, code: CodeType) -> CodeType:
-        return code.replace(
-            co_consts=tuple(
-                self if type(each) is str and each == _PLACEHOLDER else each for each in code.co_consts
-            )
-        )
+        constants = (self if type(each) is str and each == _PLACEHOLDER else each for each in code.co_consts)
+        return code.replace(co_consts=tuple(constants))
 
     def timed(self, line: int, iterable: Iterable[Any]) -> Iterable[Any]:
         loop = self._tracker.loops[self._file, line]

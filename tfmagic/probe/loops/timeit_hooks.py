@@ -39,11 +39,9 @@ class TimeitHooks(Instrument):
 
     def _mark(self, timer: Any, patches: Patches) -> None:
         if site := self._tracker.state.locator.here():
-            inner, markers, loop = (
-                timer.inner,
-                LoopMarkers(self._tracker, site.file),
-                self._tracker.loop(site.file, site.line),
-            )
+            inner = timer.inner
+            markers = LoopMarkers(self._tracker, site.file)
+            loop = self._tracker.loop(site.file, site.line)
             loop.is_marked = loop.log.is_timed = True
 
             def timed(repetitions: Iterator[None], clock: AnyCallable) -> Any:

@@ -180,9 +180,8 @@ class FunctionRecord:
         self.compiles += count
         self.compile_seconds += seconds
         self.calls_at_compile, self.next_check, self.prepared = self.calls, 0, True
-        self.unlogged_compiles = [*self.unlogged_compiles, *[(seconds / count, at)] * count][
-            -_LOGGED_AT_EACH_END:
-        ]
+        unlogged = self.unlogged_compiles + [(seconds / count, at)] * count
+        self.unlogged_compiles = unlogged[-_LOGGED_AT_EACH_END:]
 
     def log_compiles(self, signature: tuple[Argument, ...]) -> None:
         pending, self.unlogged_compiles = self.unlogged_compiles, []
@@ -231,9 +230,7 @@ class FunctionRecord:
             recompiles=self.recompiles,
             calls_since_trace=max(0, self.calls - self.calls_at_trace - 1),
             calls_since_compile=max(0, self.calls - self.calls_at_compile - 1),
-            span_seconds=max(
-                0.0, self.last_seen - (self.last_seen if self.first_seen is None else self.first_seen)
-            ),
+            span_seconds=0.0 if self.first_seen is None else max(0.0, self.last_seen - self.first_seen),
             retracing=tuple(sorted(retracing, key=lambda each: -each.count)),
             retracing_seconds=self._all_retraces.seconds,
             recreation=self._recreation(),

@@ -24,10 +24,8 @@ class Phases:
             self.setting_up = self.batches = call
         self.first_epoch = phase("first epoch", _EPOCHS)
         self.later_epochs = phase("later epochs", _EPOCHS)
-        self.batch_hooks, self.other_hooks = (
-            phase("batch hooks", CALLBACKS),
-            phase("other hooks", CALLBACKS),
-        )
+        self.batch_hooks = phase("batch hooks", CALLBACKS)
+        self.other_hooks = phase("other hooks", CALLBACKS)
 
     def between_epochs(self) -> float:
         validation = (each for each in self.call.children.copy().values() if each.name == VALIDATION)

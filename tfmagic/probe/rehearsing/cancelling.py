@@ -32,10 +32,8 @@ class Canceller:
 
     def attach(self, patches: Patches, stop: Callable[[str], NoReturn]) -> None:
         """Attach it before any other hook: it does not pass a graph on to the hooks below it."""
-        api, new_manager = (
-            internals.module("pywrap_tfe"),
-            internals.module("eager.cancellation").CancellationManager,
-        )
+        api = internals.module("pywrap_tfe")
+        new_manager = internals.module("eager.cancellation").CancellationManager
         run_cancellable, spare = api.TFE_Py_ExecuteCancelable, collections.defaultdict[int, list[Any]](list)
 
         def around(original: AnyCallable) -> AnyCallable:

@@ -26,11 +26,9 @@ def hide_traces(patches: Patches) -> None:
 
 def _caches(function: Any) -> list[Any]:
     """TensorFlow 2.10 has one for the first call, and one for the later ones."""
-    owners = (
-        [function]
-        if hasattr(function, "_function_cache")
-        else [function._stateful_fn, function._stateless_fn]
-    )
+    if hasattr(function, "_function_cache"):
+        return [function._function_cache]
+    owners = (function._stateful_fn, function._stateless_fn)
     return [owner._function_cache for owner in owners if owner is not None]
 
 

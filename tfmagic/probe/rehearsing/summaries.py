@@ -19,12 +19,8 @@ def summaries_as_text(scratch: str, handles: Iterable[Any]) -> str:
     for file in Path(scratch).glob("*/events.out.tfevents.*"):
         for event in tf.compat.v1.train.summary_iterator(str(file)):
             for value in event.summary.value:
-                array = tf.make_ndarray(value.tensor) if value.HasField("tensor") else None
+                array: Any = tf.make_ndarray(value.tensor) if value.HasField("tensor") else None
                 is_numeric = array is not None and array.dtype.kind in "fiub"
-                figure = (
-                    float(array.sum())
-                    if array is not None and is_numeric
-                    else zlib.crc32(value.SerializeToString())
-                )
+                figure = float(array.sum()) if is_numeric else zlib.crc32(value.SerializeToString())
                 lines.append((value.tag, event.step, figure))
     return "".join(f"{tag} {step} {figure}\n" for tag, step, figure in sorted(lines))

@@ -16,6 +16,7 @@ _QUOTED_FRAME = re.compile(r'^\s*File "(.+?)", line (\d+), in ', re.MULTILINE)
 _QUOTED_FRAME_AND_CODE = re.compile(r'^( *)File ".+?", line \d+, in .*\n?(?:\1 +\S.*\n?)?', re.MULTILINE)
 _QUOTED_ERROR = re.compile(r"^ {4}\w*(?:Error|Exception): (.+)$", re.MULTILINE)
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_IN_A_LAYER = "Exception encountered"
 _LONGEST_TEXT, _SHORTEST_SECRET = 10_000, 4
 
 
@@ -37,12 +38,8 @@ def describe_failure(error: BaseException, locator: Locator, function: str | Non
         places += [(file, int(line)) for file, line in _QUOTED_FRAME.findall(text)]
     sites: list[Site] = [site for place in places if (site := locator.user_line(*place))]
     quoted = _QUOTED_ERROR.findall(text) if "in user code" in text else []
-    lines = [
-        line.strip()
-        for line in text.splitlines()
-        if line.strip() and not line.startswith("Exception encountered")
-    ]
-    message = quoted[0] if quoted and not quoted[0].startswith("Exception encountered") else ""
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith(_IN_A_LAYER)]
+    message = quoted[0] if quoted and not quoted[0].startswith(_IN_A_LAYER) else ""
     if not message and quoted:
         after = text.partition(quoted[0])[2].split("\n")
         message = next((line.strip() for line in after if line.strip()), "")

@@ -100,9 +100,8 @@ def _leaves(path: str, node: Any, aliases: dict[object, str]) -> Iterator[Leaf]:
     children = _children(path, node, kind)
     if children is not None:
         label, items = children
-        yield Leaf(
-            ArgumentType(path, "container", label.split()[0]), label, (label, *(name for name, _ in items))
-        )
+        names = (name for name, _ in items)
+        yield Leaf(ArgumentType(path, "container", label.split()[0]), label, (label, *names))
         for name, child in items:
             yield from _leaves(name, child, aliases)
     elif kind == "Reference":
@@ -111,21 +110,15 @@ def _leaves(path: str, node: Any, aliases: dict[object, str]) -> Iterator[Leaf]:
         yield _spec_leaf(path, node, getattr(node, "alias_id", None), aliases)
     elif kind in ("Literal", "Weakref"):
         value = node.value if kind == "Literal" else node._ref()
-        plain = isinstance(value, (*_PLAIN, enum.Enum))
+        is_gone = value is None and kind == "Weakref"
+        is_plain = isinstance(value, (*_PLAIN, enum.Enum)) and not is_gone
         identity = value if type(value) in _PLAIN and value == value else (hash(node), value is None)
-        text = (
-            "an object that no longer exists"
-            if value is None and kind == "Weakref"
-            else describe_value(value)
-        )
-        plain = plain and not (value is None and kind == "Weakref")
+        text = "an object that no longer exists" if is_gone else describe_value(value)
         # A new object can take a freed one's address, so only the reference tells them apart.
         identity = identity if kind == "Literal" else _SameObject(node._ref)
+        is_metric = hasattr(type(value), "update_state")
         argument = ArgumentType(
-            path,
-            "python" if plain else "object",
-            type(value).__name__,
-            is_metric=hasattr(type(value), "update_state"),
+            path, "python" if is_plain else "object", type(value).__name__, is_metric=is_metric
         )
         yield Leaf(argument, text, identity)
     else:
@@ -151,21 +144,17 @@ def _children(path: str, node: Any, kind: str) -> tuple[str, list[tuple[str, Any
         names = (f"{path}.{name}" for name in node.attribute_names)
         return node.type_name, list(zip(names, node.attributes.components, strict=True))
     if kind == "Dict":
-        items = sorted(
-            ((f"{path}[{describe_key(key)}]", child) for key, child in node.mapping.items()),
-            key=lambda item: item[0],
-        )
+        items = [(f"{path}[{describe_key(key)}]", child) for key, child in node.mapping.items()]
+        items.sort(key=lambda item: item[0])
         return shorten(f"dict with keys {', '.join(sorted(map(describe, node.mapping)))}"), items
     if kind in ("List", "Tuple", "CustomNestTraceType"):
         components = node.components_tuple.components if kind == "List" else node.components
         label = node.value_type.__name__ if kind == "CustomNestTraceType" else kind.lower()
-        return f"{label} of {len(components)}", [
-            (f"{path}[{index}]", each) for index, each in enumerate(components)
-        ]
+        items = [(f"{path}[{index}]", each) for index, each in enumerate(components)]
+        return f"{label} of {len(components)}", items
     if kind == "PerReplicaSpec":
-        return "PerReplica", [
-            (f"{path}.values[{index}]", each) for index, each in enumerate(node._value_specs)
-        ]
+        items = [(f"{path}.values[{index}]", each) for index, each in enumerate(node._value_specs)]
+        return "PerReplica", items
     fields = getattr(node, "_tf_extension_type_fields", None)
     if fields:
         label = node.value_type.__name__

@@ -17,9 +17,8 @@ def label_unless_written(value: str | bytes) -> str | None:
     text = value.decode("latin-1") if isinstance(value, bytes) else value
     files = {frame.f_code.co_filename for frame in foreign_frames(sys._getframe(), _MOST_FRAMES)}
     source = _source(frozenset(filter(is_user_file, files)), len(linecache.cache))
-    return (
-        None if _stands_in(source, text) or _stands_in(source, repr(text)[1:-1]) else withheld.withhold(value)
-    )
+    is_written = _stands_in(source, text) or _stands_in(source, repr(text)[1:-1])
+    return None if is_written else withheld.withhold(value)
 
 
 def _stands_in(source: str, text: str) -> bool:

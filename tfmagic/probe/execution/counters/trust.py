@@ -47,10 +47,8 @@ def _build_id(library: Path) -> str | None:
         header = file.read(64)
         if header[:6] != b"\x7fELF\x02\x01":
             return None
-        (table,), (entry_size, entries) = (
-            struct.unpack_from("<Q", header, 32),
-            struct.unpack_from("<HH", header, 54),
-        )
+        (table,) = struct.unpack_from("<Q", header, 32)
+        entry_size, entries = struct.unpack_from("<HH", header, 54)
         for entry in range(entries):
             file.seek(table + entry * entry_size)
             kind, _, offset, _, _, size = struct.unpack("<IIQQQQ", file.read(40))
