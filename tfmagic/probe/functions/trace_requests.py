@@ -14,7 +14,6 @@ class TraceRequest(NamedTuple):
     function: Any
     """The tf.function; None for one of TensorFlow's bare graph builders."""
     python_function: Any
-    name: str
     signature: Signature
 
 
@@ -23,17 +22,13 @@ def read_trace_request(args: tuple[Any, ...], frame: FrameType | None) -> TraceR
     if len(args) == 4:
         function_type, _, _, options = args
         owners = (each for each in _functions_above(frame) if each._function_cache is options.function_cache)
-        return TraceRequest(
-            next(owners, None), options.python_function, options.name, _typed_signature(function_type)
-        )
+        return TraceRequest(next(owners, None), options.python_function, _typed_signature(function_type))
     compiler, positional, keywords = args
     owners = (each for each in _functions_above(frame) if compiler in (each._stateful_fn, each._stateless_fn))
     if compiler.input_signature is not None:
         positional, keywords = compiler.input_signature, {}
     key, _ = module("eager.function_context").make_cache_key((tuple(positional), keywords))
-    return TraceRequest(
-        next(owners, None), compiler._python_function, compiler._name, _keyed_signature(compiler, key)
-    )
+    return TraceRequest(next(owners, None), compiler._python_function, _keyed_signature(compiler, key))
 
 
 def cached_signatures(function: Any) -> list[Signature]:
