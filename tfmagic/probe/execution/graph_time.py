@@ -31,7 +31,7 @@ class Before(NamedTuple):
 class GraphTime:
     def __init__(self, state: ProbeState, python_calls: PythonCallHooks) -> None:
         self._state, self._python_calls = state, python_calls
-        self._estimator = Estimator(python_calls)
+        self._estimator = Estimator(state)
         self.counters: Counters | None = None
         self.kinds: dict[str, int] = {}
         self._replicas: dict[str, int] = {}
@@ -130,12 +130,7 @@ class GraphTime:
     def settle(self) -> None:
         """Book compiles that ended after their call had returned, as they do in asynchronous mode."""
         counters, record, parts = self.counters, self._latest, self._state.ledger.parts
-        if (
-            counters is None
-            or record is None
-            or record.jit is None
-            or counters.compiles.value == self._compiles_seen
-        ):
+        if not (counters and record and record.jit) or counters.compiles.value == self._compiles_seen:
             return
         spent = self._measure(counters, counters.optimize_time.value, None)
         waited = min(spent.compile, parts[SYNC])

@@ -56,9 +56,6 @@ class PythonCallHooks(Instrument):
                 site = self._state.locator.definition(target.__code__)
             self._callbacks[token] = record.callbacks.setdefault(site, Callback(short_name(target), site))
 
-    def distinct_batches(self) -> int:
-        return len(self._state.keras.batch_shapes) if self._state.keras else 0
-
     def wait_until_quiet(self, limit_seconds: float) -> bool:
         """Wait for tf.data to finish prefetching through the user's Python. False if it does not."""
         deadline = time.monotonic() + limit_seconds
@@ -88,14 +85,10 @@ class PythonCallHooks(Instrument):
                 self.source_seconds += seconds
                 self._source_calls += 1
                 if seconds > state.timeline.shortest:
-                    thread = (
-                        ""
-                        if threading.get_ident() == state.ledger.thread
-                        else f"tf.data {threading.get_native_id()}"
-                    )
-                    state.timeline.add(
-                        Span("input", "loading in Python", start - state.started, seconds, thread)
-                    )
+                    is_watched = threading.get_ident() == state.ledger.thread
+                    thread = "" if is_watched else f"tf.data {threading.get_native_id()}"
+                    span = Span("input", "loading in Python", start - state.started, seconds, thread)
+                    state.timeline.add(span)
                 if (keras := state.keras) is not None:
                     state.faults.attempt("the shapes of batches", keras.saw_batch, result)
             return result

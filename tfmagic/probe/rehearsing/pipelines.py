@@ -13,7 +13,6 @@ from tfmagic.probe.rehearsing.draws import PINNED_TWINS, seeded_ops
 from tfmagic.probe.rehearsing.shuffles import buffer_slots
 from tfmagic.probe.source.locator import GENERATED_FILE_PREFIX, is_user_file
 
-_PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 _CHANGE_NO_ELEMENT = ("Prefetch", "Options", "Cache")
 
 
@@ -42,7 +41,7 @@ def _has_op(stage: Any, types: tuple[str, ...]) -> bool:
 
 
 def runs_python(dataset: Any) -> bool:
-    return any(_has_op(stage, _PYTHON_OPS) for stage in stages(dataset))
+    return any(_has_op(stage, graphs.CALLBACK_OPS) for stage in stages(dataset))
 
 
 def _draws(stage: Any) -> bool:
@@ -85,18 +84,14 @@ def note_datasets(patches: Patches, note: Callable[[Any], object]) -> None:
     """Each that is read, and each that Keras is given, as it may read that one only later."""
     tf = internals.tensorflow()
 
-    def around(original: AnyCallable) -> AnyCallable:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            for value in (*args, *kwargs.values()):
-                if issubclass(type(value), tf.data.Dataset) and not tf.inside_function():
-                    note(value)
-            return original(*args, **kwargs)
+    def look(*args: Any, **kwargs: Any) -> None:
+        for value in (*args, *kwargs.values()):
+            if issubclass(type(value), tf.data.Dataset) and not tf.inside_function():
+                note(value)
 
-        return call
-
-    patches.wrap(internals.module("data.ops.iterator_ops").OwnedIterator, "_create_iterator", around)
+    patches.before(internals.module("data.ops.iterator_ops").OwnedIterator, "_create_iterator", look)
     for package in filter(None, map(internals.keras, internals.KERAS_PACKAGES)):
-        patches.wrap(package.Model, "fit", around)
+        patches.before(package.Model, "fit", look)
 
 
 def note_frozen_code(patches: Patches, note: Callable[[FrameType], object]) -> None:
