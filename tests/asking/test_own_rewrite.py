@@ -91,7 +91,7 @@ FILLED = (
         ("y = pd.Timestamp('2020')", "y = pd.Timestamp('1999')", "`y`"),
         ("y = {datetime.date(2020, 1, n): n for n in (1, 2)}", "y = {datetime.date(2020, 1, n): 2 for n in (1, 2)}", "`y["),
         ("y = [out + 1 for _ in range(3)]", "y = [out + 1] * 3", "one object"),
-        ("logging.warning('done')\ny = out + 1", "y = out + 1", "logs"),
+        ("logging.warning('done')\ny = out + 1", "y = out + 1", "logged"),
         ("!true\ny = out + 1", "y = out + 1", "shell"),
         ("y = out + 1\nkeras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]).save('m.keras')", "y = out + 1", "m.keras"),
         ("y = out + 1\nprint(time.time(), file=open('t', 'w'), flush=True)", "y = out + 1", "files"),
@@ -110,11 +110,9 @@ def test_what_a_rewrite_leaves_out_or_changes_in_passing_is_seen(notebook, old, 
 
 def test_a_column_that_is_filled_again_in_another_way_is_the_same(notebook):
     notebook.run(FILLED)
-    notebook.run("for i in range(3):\n    table.loc[i, 'b'] = table.a[i] * 2\nprint(table.b.sum())")
+    notebook.run("for i in range(3):\n    table.loc[i, 'b'] = table.a[i] * 2")
 
-    assert notebook.compare("table['b'] = table.a * 2\nprint(14.0)", "--with last").verdict.startswith(
-        "The same"
-    )
+    assert notebook.compare("table['b'] = table.a * 2", "--with last").verdict.startswith("The same")
 
 
 def test_the_question_quotes_no_data_of_earlier_cells_or_of_the_judges(notebook):

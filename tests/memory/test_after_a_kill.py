@@ -112,7 +112,7 @@ def test_a_run_that_ends_leaves_nothing_and_a_lost_disk_is_no_error(records):
 
 
 def test_only_the_scratch_folders_of_the_dead_are_cleared(records, dead, tmp_path):
-    precious = tmp_path / "precious"
+    precious = records / f"tfmagic-{dead}-reports"
     for folder in (
         precious,
         records / f"{scratch_prefix(dead)}a",

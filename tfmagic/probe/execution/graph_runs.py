@@ -158,12 +158,10 @@ class ExecutionHooks(Instrument):
                 record.last_graph = args[2]
             state.faults.attempt(_SPLIT, self._time.after, args[2], args[3], before, first)
 
-    def _after_checked_call(
-        self, record: FunctionRecord, function: Any, args: Any, kwargs: dict[str, Any] | None = None
-    ) -> None:
+    def _after_checked_call(self, record: FunctionRecord, function: Any, args: Any, kwargs: Any) -> None:
         attempt = self._state.faults.attempt
         if record.steps is not None:
-            attempt(self._inputs.topic, self._inputs.saw_call, record.steps, function, args, kwargs or {})
+            attempt(self._inputs.topic, self._inputs.saw_call, record.steps, function, args, kwargs)
         if self._profiler:
             attempt(self._profiler.topic, self._consider, self._profiler, record, function, args)
 

@@ -253,7 +253,7 @@ class CallHooks(Instrument):
             )
             record.was_paid_for = len(record.inherited_arguments) >= _MANY_SHAPES
         if record.graph_runs:
-            state.on_checked_call(record, function, args)
+            state.on_checked_call(record, function, args, kwargs)
             state.faults.attempt(_VALUES, self._check_values, record, function)
         if record.calls == 1 and record.hazards and record.origin == "user":
             named = state.faults.attempt(_VALUES, array_arguments, function, args, kwargs)

@@ -1,21 +1,23 @@
 """Keeps a rewrite from passing on what an earlier run of the original has left behind."""
 
 import ast
-import functools
 import sys
+from collections.abc import Iterator
 from typing import Any
 
-from tfmagic.probe.core.patches import Patches
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.fixing.reference import Reference
-from tfmagic.run.fixing.ruling import Ruling, fails, unknown
+from tfmagic.run.fixing.ruling import Ruling, fails, holds, unknown
 from tfmagic.run.fixing.same_results import only_in_loops, same_results
 from tfmagic.run.judging.agreement import STRICT, differences
 from tfmagic.syntax.names import names_in, own_nodes
 
 
-def relies_on_leftovers(reference: Reference, cell: Cell, hidden: frozenset[str]) -> Ruling | None:
-    """For a free-form rewrite, which may leave out work whose result is in place already."""
+def without_leftovers(reference: Reference, cell: Cell, hidden: frozenset[str]) -> Ruling | None:
+    """For a free-form rewrite, which may leave out work whose result is in place already.
+
+    None where nothing is.
+    """
     old, values, at_start = (
         reference.cell,
         reference.outcome.values or {},
@@ -29,13 +31,18 @@ def relies_on_leftovers(reference: Reference, cell: Cell, hidden: frozenset[str]
     filled = {name: keys for name, keys in _filled_by(old).items() if name in steady}
     if not filled or reference.is_real_run:
         return None
-    plan = reference.plan.but(set_up=functools.partial(_disturb, old.shell.user_ns, filled))
+    disturbed: list[str] = []
+    plan = reference.plan.but(set_up=lambda _: disturbed.extend(_disturb(old.shell.user_ns, filled)))
     again = Reference(reference.rehearser, plan, reference.rehearser.rehearse(plan))
     outcome = again.rehearse(cell)
     if again.outcome.values is None or outcome.values is None:
         return unknown(f"`{min(filled)}` was filled already, so leaving that out would not show.")
     ruling = same_results(again.without_calls(), cell, outcome, hidden)
-    return ruling if ruling.status == "fails" else None
+    if ruling.about == "too little" and disturbed:
+        return holds(
+            f"From a start in which `{disturbed[0]}` was not yet filled, both leave the same values."
+        )
+    return ruling
 
 
 def _filled_by(cell: Cell) -> dict[str, set[object]]:
@@ -52,8 +59,8 @@ def _filled_by(cell: Cell) -> dict[str, set[object]]:
     return found
 
 
-def _disturb(namespace: dict[str, Any], filled: dict[str, set[object]], _patches: Patches) -> None:
-    """Moves each item on by one place. The rehearsal is undone, and this with it."""
+def _disturb(namespace: dict[str, Any], filled: dict[str, set[object]]) -> Iterator[str]:
+    """Moves each item on by one place, and yields the names where it could. The rehearsal undoes it."""
     np = sys.modules["numpy"]
     for name, keys in filled.items():
         value: Any = namespace.get(name)
@@ -66,3 +73,6 @@ def _disturb(namespace: dict[str, Any], filled: dict[str, set[object]], _patches
         elif value is not None and type(value).__module__.startswith("pandas") and hasattr(value, "columns"):
             for key in keys.intersection(value.columns):
                 value[key] = value[key].array[np.roll(np.arange(len(value)), 1)]
+        else:
+            continue
+        yield name

@@ -11,7 +11,7 @@ from tfmagic.model.wording import counted
 from tfmagic.run.code.cell import Cell
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.fixing.assumptions import why_it_may_not_hold
-from tfmagic.run.fixing.leftovers import relies_on_leftovers
+from tfmagic.run.fixing.leftovers import without_leftovers
 from tfmagic.run.fixing.reference import Reference, real_run_as_reference
 from tfmagic.run.fixing.ruling import Ruling, fails, holds, partly_seen, raises, unknown
 from tfmagic.run.fixing.same_results import changed_items, is_rounding, same_results
@@ -35,9 +35,11 @@ def gives_the_same(trial: Trial, reference: Reference, outcome: Outcome, real: O
         return ruling
     doubt = why_unfaithful(reference, real)
     is_whole = reference.steps is None
-    if is_whole and ruling.status == "holds" and not doubt:
-        is_free_form = any(rewrite.author for rewrite in trial.rewrites)
-        return (is_free_form and relies_on_leftovers(reference, trial.cell, trial.hidden_names)) or ruling
+    is_free_form = any(rewrite.author for rewrite in trial.rewrites)
+    if is_whole and is_free_form and not doubt and (ruling.status == "holds" or ruling.about == "too little"):
+        ruling = without_leftovers(reference, trial.cell, trial.hidden_names) or ruling
+    if ruling.status == "fails" or (is_whole and ruling.status == "holds" and not doubt):
+        return ruling
     if not reference.is_real_run and (direct := _against_the_real_run(trial, reference, outcome, real)):
         if direct.status != "unknown":
             return direct

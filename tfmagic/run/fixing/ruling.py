@@ -9,7 +9,7 @@ from tfmagic.model.wording import shorten
 class Ruling(NamedTuple):
     status: Literal["holds", "unknown", "fails"]
     sentences: tuple[str, ...]
-    about: Literal["", "numbers", "files", "the unseen rest"] = ""
+    about: Literal["", "numbers", "files", "the unseen rest", "too little"] = ""
     """What stands in the way. Numbers can also differ by rounding or chance."""
 
 

@@ -249,7 +249,7 @@ def _too_little(reference: Reference, outcome: Outcome, compared: Items) -> Ruli
         return None
     return unknown(
         "The cell keeps, prints and returns nothing that it has computed, so there is nothing to compare."
-    )
+    )._replace(about="too little")
 
 
 def _counters_and_settings(cell: Cell) -> set[str]:
