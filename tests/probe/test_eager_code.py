@@ -115,11 +115,12 @@ def test_a_layer_of_the_users_own_does_not_hide_its_model(recording_of):
     [
         ("read(table[: n + 1], weight)", "past"),
         ("read(table.numpy()[: n + 1].tolist(), weight)", "past"),
+        ("read(past=table[: n + 1], other=weight)", "past"),
         ("read(table[n : 2 * n + 1], weight)", None),
         ("read(table[n : n + 3], weight)", None),
         ("read(tf.ones((1, n + 1, 4)), table[:1])", None),
     ],
-    ids=["a tensor", "a list", "longer but other values", "a window", "an attention cache"],
+    ids=["a tensor", "a list", "by keyword", "longer but other values", "a window", "an attention cache"],
 )
 def test_an_input_that_grows_is_known_by_its_values(recording_of, call, growing):
     real = recording_of(f"""
