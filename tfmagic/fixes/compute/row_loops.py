@@ -50,7 +50,7 @@ def without_loop(block: list[ast.stmt], at: int, way: Way, *, is_global: bool) -
         if how == _LISTED:
             new[earlier[-1]] = [line for line in new[earlier[-1]] if names_in(line).binds != {target}]
             # A later cell may need the list itself.
-            if is_global and not any(target in names_in(later).binds for later in block[at + 1 :]):
+            if is_global and not any(_replaces(later, target) for later in block[at + 1 :]):
                 value = _as_list(value, way)
             else:
                 new[at + 1 :] = [[_unstacked(line, target, way) for line in group] for group in new[at + 1 :]]
@@ -263,6 +263,11 @@ def _lifted(lifter: Lifter, result: ast.expr) -> ast.expr:
 
 def _as_list(rows: ast.expr, way: Way) -> ast.expr:
     return expression("A.tolist()", A=rows) if way.gives_numbers else way.op("unstack", rows)
+
+
+def _replaces(line: ast.stmt, name: str) -> bool:
+    """As `rows = tf.stack(rows)` does."""
+    return name in names_in(line).binds and name in names_in(line).reads
 
 
 def _starts_empty(line: ast.stmt) -> bool:

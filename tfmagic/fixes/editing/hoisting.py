@@ -78,15 +78,13 @@ def places_for(
 
 def set_up_of(name: str, destination: Destination) -> list[cst.BaseStatement]:
     """The lines that set a name up, with those that they need; none if any of them depends on the pass."""
-    lines = syntax.find(destination.before, cst.SimpleStatementLine)
-    moving: list[cst.BaseStatement] = []
-    wanted, done = {name}, set[str]()
-    while wanted != done:
-        done |= wanted
-        moving = [line for line in lines if _sets_up(line, done)]
-        wanted |= destination.changing.intersection(syntax.reads(*moving))
-    # A name that is read before these lines bind it comes from the loop, the call or the previous pass.
-    return moving if destination.changing.isdisjoint(syntax.inputs(moving)) else []
+    moving, wanted = list[cst.BaseStatement](), {name}
+    for line in reversed(syntax.find(destination.before, cst.SimpleStatementLine)):
+        if _sets_up(line, wanted):
+            moving.insert(0, line)
+            wanted = (wanted - syntax.binds(line)) | destination.changing.intersection(syntax.reads(line))
+    # What is still wanted comes from the loop, the call or the previous pass.
+    return [] if wanted & destination.changing else moving
 
 
 def _sets_up(line: cst.SimpleStatementLine, wanted: set[str]) -> bool:

@@ -105,7 +105,8 @@ def _lines_for(cells: Cells, node: cst.BaseExpression, place: Destination) -> li
     is_assigned = syntax.assigned_value(statement) is node
     name = syntax.assigned_name(statement) if is_assigned else syntax.dotted(node)
     lines = set_up_of(name, place) if name in place.changing else []
-    return [] if place.leaves_function and any(map(cells.is_taken, syntax.binds(*lines))) else lines
+    clashes = place.leaves_function and any(map(cells.is_taken, syntax.binds(*lines)))
+    return [] if clashes or (is_assigned and statement not in lines) else lines
 
 
 def _move(draft: Draft, node: cst.BaseExpression, place: Destination) -> str:
