@@ -100,11 +100,11 @@ def test_a_function_that_reshapes_and_reduces_gets_a_copy_for_batches(notebook):
     assert (fix.status, "tf.reshape(row, [-1, 4])" in fix.cell) == ("verified", True), fix
 
 
-def test_a_projection_counts_what_follows_the_last_rehearsed_step_once():
+def test_a_projection_counts_what_follows_the_last_rehearsed_step():
     log = tuple(Step(number, float(number), 1.0, Split(), 0, 0, "") for number in range(1, 11))
     run = dataclasses.replace(RUN, seconds=15.0, steps=10, step_log=log)
 
-    assert _projected(run, 20) == 25.0
+    assert _projected(run, 20) == 35.0
 
 
 def test_a_cache_after_tensorflows_draws_inside_python_is_caught_in_the_first_epoch(notebook, monkeypatch):
