@@ -15,13 +15,13 @@ from IPython.core.magic_arguments import parse_argstring
 from traitlets import Bool, Callable, Float, List, TraitError, Unicode, Union, validate
 
 from tfmagic import latest
-from tfmagic.against import read_earlier, set_against, with_a_run
 from tfmagic.ipython import hooks
 from tfmagic.ipython.errors import raise_as_the_cells_own
 from tfmagic.ipython.flags import FLAGS_OF, WATCH_ACTIONS, with_flags
 from tfmagic.model.report import Report
 from tfmagic.probe.core.faults import Faults
 from tfmagic.probe.core.patches import Patches
+from tfmagic.reports.against import read_earlier, set_against, with_a_run
 from tfmagic.run.asking.assistants import find_assistant
 from tfmagic.run.options import Options
 from tfmagic.run.watching.last_sign import recover
@@ -75,6 +75,8 @@ class TFMagics(Magics):  # type: ignore[misc]
         try:
             known_codes(proposal["value"])
         except ValueError as error:
+            # `%config` has stored it already, and loading the extension again would stumble over it.
+            self.shell.config.TFMagics.pop("silence", None)
             raise TraitError(str(error)) from None
         return proposal["value"]
 
@@ -285,7 +287,7 @@ def _refusing(flag: str) -> Iterator[None]:
 def _earlier_report(against: str | None) -> Report | None:
     if against != "last":
         return None if against is None else read_earlier(against.strip("'\""))
-    if (report := latest.last_report()) is None:
+    if (report := latest.baseline()) is None:
         raise ValueError("There is no earlier report in this kernel. Run the cell without this flag first.")
     return with_a_run(report)
 

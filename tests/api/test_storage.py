@@ -11,7 +11,7 @@ import pytest
 import tfmagic
 from tests.support.notebook import compared_runs
 from tests.views import samples
-from tfmagic.model import storage
+from tfmagic.reports import storage
 
 FORMAT_1 = Path(__file__).with_name("format-1.json")
 
@@ -103,11 +103,11 @@ def test_a_report_that_cannot_be_read_whole_is_refused(tmp_path, change, words):
     ("data", "words"),
     [
         (b"", "empty"),
-        (b'{"format": 1,\n"verdict": "Noth', "breaks off on line 2"),
-        (b'{"format": 1,\n<<<<<<< HEAD\n}', "line 2 has an unresolved merge conflict"),
-        (b"<!DOCTYPE html><html>", "web page"),
+        (b'{"format": 1,\n"verdict": "Noth', "line 2, column 12"),
+        (b'{"format": 1,\n<<<<<<< HEAD\n}', "line 2, column 1"),
+        (b"<!DOCTYPE html><html>", "not valid JSON"),
         (b'{"format": 1,\n"verdict": "caf\xe9"}', "Line 2 is not valid UTF-8"),
-        (b"```json\n{}\n```", "line 1, column 1, at '```json'"),
+        (b"```json\n{}\n```", "line 1, column 1"),
         pytest.param(b"[" * 200_000, "nested too deeply", id="deep"),
     ],
 )

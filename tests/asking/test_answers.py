@@ -41,6 +41,9 @@ def test_an_answer_adds_no_way_out(added):
         "import scipy.sparse",
         "from PIL import ImageStat",
         "data.cache()",
+        "tf.io.parse_example(a, {})",
+        "tf.signal.fft2d(a)",
+        "np.lib.stride_tricks.sliding_window_view(a, 2)",
         "model.compile('sgd')",
         "rows = rows.write(0, a)",
         "os.path.join('a', 'b')",
@@ -48,6 +51,11 @@ def test_an_answer_adds_no_way_out(added):
 )
 def test_an_answer_may_compute_and_keep_what_the_cell_did(added):
     assert check(f"{CELL}{added}\n", CELL, (), NOTEBOOK) is None
+
+
+def test_an_answer_keeps_what_the_cell_writes():
+    with pytest.raises(BadAnswer, match=r"drops or changes `np\.save`"):
+        check("a = np.load('a.npy')\n", CELL, (), NOTEBOOK)
 
 
 def test_a_masked_line_gets_its_secret_back():

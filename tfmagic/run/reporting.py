@@ -10,7 +10,8 @@ import psutil
 from tfmagic import rules
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
-from tfmagic.model.projection import whole_job
+from tfmagic.model.headroom import Setting
+from tfmagic.model.projection import real_run_of
 from tfmagic.model.report import Report
 from tfmagic.model.wording import counted
 from tfmagic.probe.core.internals import versions
@@ -31,19 +32,18 @@ def build_report(
     notices: Iterable[str] = (),
     activity: str | None = None,
     earlier: Iterable[Finding] = (),
+    settings: Iterable[Setting] = (),
 ) -> Report:
     """`earlier` are findings from before, which are kept where the evidence no longer shows them."""
-    real, job = evidence.real, whole_job(evidence.real)
+    real = evidence.real
     findings, broken_rules = rules.diagnose(evidence, options.silenced)
     subjects = {each.subject for each in findings}
     findings = rules.ranked([*findings, *(each for each in earlier if each.subject not in subjects)])
+    room = rules.headroom_of(real) if real.saw_tensorflow and not evidence.live else None
     return Report(
         verdict=rules.verdict(evidence, findings),
         findings=findings,
-        runs=(
-            dataclasses.replace(real.run, projected_seconds=job.seconds) if job else real.run,
-            *(each.run for each in evidence.rehearsals),
-        ),
+        runs=(real_run_of(evidence), *(each.run for each in evidence.rehearsals)),
         comparisons=evidence.comparisons,
         skipped=skipped,
         notices=tuple(
@@ -52,6 +52,7 @@ def build_report(
         devices=real.devices,
         versions=versions(),
         activity=activity,
+        headroom=room and dataclasses.replace(room, settings=tuple(settings)),
         machine=_machine(),
         cell=next((each.text for each in evidence.sources[-1:] if not each.place), "")[
             :_MOST_CELL_CHARACTERS

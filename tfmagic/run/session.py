@@ -33,7 +33,7 @@ from tfmagic.run.other_modes import rehearse_other_modes
 from tfmagic.run.rehearsal import Plan, Rehearser
 from tfmagic.run.reporting import build_report
 from tfmagic.run.watching.live import Listener, LiveFeed
-from tfmagic.run.watching.real_run import RealRun
+from tfmagic.run.watching.real_run import RealRun, outlast_a_second_interrupt
 
 Job = Literal["profile", "compare", "fix"]
 _WORTH_A_SEARCH_SECONDS = 0.25
@@ -115,9 +115,8 @@ class Session:
                 skipped = f"tfmagic failed to compare the runs ({error!r}). Your own run is not affected."
         self._feed.close()
         notices = rehearser.notices if rehearser else ()
-        report = self._report(
-            skipped=skipped, notices=notices, earlier=gain_as_a_finding(fix, self._evidence)
-        )
+        gain, settings = gain_as_a_finding(fix, self._evidence), rehearser.settings if rehearser else ()
+        report = self._report(skipped=skipped, notices=notices, earlier=gain, settings=settings)
         if other := self._options.replaces:
             why = skipped or "TensorFlow was not imported."
             fix = fix or Fix(
@@ -170,6 +169,7 @@ class Session:
         return codes
 
     def _end(self, error: BaseException | None) -> None:
+        outlast_a_second_interrupt(error, self._cleanup)
         if not isinstance(error, StopRun):
             self.error = error
         try:

@@ -6,14 +6,15 @@ Functions and classes are left exactly as written: AutoGraph reads their source,
 import ast
 import contextlib
 import itertools
+import operator
 import sys
 import weakref
 from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
-from tfmagic.model.parsing import deep_recursion
 from tfmagic.probe.loops.passes import Loop, LoopTracker
+from tfmagic.syntax.parsing import deep_recursion
 
 # Compiled in as a constant and then swapped for the live object, so the user's namespace gains no name.
 _PLACEHOLDER = "\0tfmagic loop markers\0"
@@ -169,6 +170,8 @@ def _length(iterable: Any) -> int | None:
         type(iterable).__name__ == "ndarray" and iterable.ndim
     ):
         return len(iterable) if type(iterable) is not range or abs(iterable.stop) < sys.maxsize else None
+    if type(iterable) is enumerate and type(inner := iterable.__reduce__()[1][0]) in _PLAIN_ITERATORS:
+        return operator.length_hint(inner) or None
     tf = sys.modules.get("tensorflow")
     if tf is not None and isinstance(iterable, tf.data.Dataset) and tf.executing_eagerly():
         count = int(iterable.cardinality())

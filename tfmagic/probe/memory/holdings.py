@@ -10,10 +10,10 @@ from typing import Any
 from tfmagic.model.account import Buffer, Holding, Memory, MemorySample
 from tfmagic.model.recording import Recording
 from tfmagic.probe.devices.gpu_memory import gpu_bytes_in_use
-from tfmagic.probe.functions.function_record import FunctionRecord
 from tfmagic.probe.inside.layers import LayerNames, layers_within
 from tfmagic.probe.memory.footprint import Footprint, batch_of
 from tfmagic.probe.memory.headroom import headroom_bytes, resident_bytes
+from tfmagic.probe.records.function_record import FunctionRecord
 
 OPTIMIZERS = ("BaseOptimizer", "_BaseOptimizer", "OptimizerV2")
 _FEWEST_BYTES, _MOST_ROWS, _SAMPLED_ITEMS, _DEPTH = 1_000_000, 12, 8, 2
@@ -89,5 +89,5 @@ def _bytes(value: Any, seen: dict[int, object], depth: int = _DEPTH) -> int:
         return sum(each.values.nbytes for each in value._mgr.blocks)
     if is_a(value, "Variable", "KerasVariable") and "_value" in vars(value):
         return _bytes(vars(value)["_value"], seen)
-    is_tensor = is_a(value, "_EagerTensorBase", "ResourceVariable") and value.shape.is_fully_defined()
+    is_tensor = is_a(value, "_EagerTensorBase", "BaseResourceVariable") and value.shape.is_fully_defined()
     return int(math.prod(value.shape) * value.dtype.size) if is_tensor else len(value) if kind is bytes else 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfmagic.model.costs import GraphCost, Layer, OpCost
+from tfmagic.model.costs import GraphCost, Layer, OpCost, seconds_of
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
@@ -21,24 +21,19 @@ def _passes_over_the_same_data(real: Recording, graph: GraphCost) -> int:
     pipelines = [
         each for each in real.pipelines if each.read_by == (use.name if use else None) and not each.is_keras
     ]
-    if (
-        graph.draws_before_frozen
-        or any(each.may_vary for each in pipelines)
-        or (use and not use.samples and not pipelines)
-    ):
+    comes_from_python = use and not use.samples and not pipelines
+    if graph.draws_before_frozen or comes_from_python or any(each.may_vary for each in pipelines):
         return 0
-    return (
-        max(use.epochs // use.calls, 0 if real.run.complete else use.planned_epochs)
-        if use
-        else max((each.passes for each in pipelines), default=0)
-    )
+    if use:
+        return max(use.epochs // use.calls, 0 if real.run.complete else use.planned_epochs)
+    return max((each.passes for each in pipelines), default=0)
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     real = evidence.real
     for graph in real.graphs:
         frozen = [op for op in graph.ops if _frozen_part(op)]
-        seconds, epochs = sum(op.seconds for op in frozen), _passes_over_the_same_data(real, graph)
+        seconds, epochs = seconds_of(frozen), _passes_over_the_same_data(real, graph)
         # A gradient through them means that something before them is trained, as in a GAN.
         is_a_base = any(op.backward for op in graph.ops) and not any(op.backward for op in frozen)
         if not (is_a_base and epochs >= _FEWEST_EPOCHS and seconds >= _SHARE * graph.seconds):
@@ -63,25 +58,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-base = keras.Sequential([keras.Input((32, 32, 3)), *(keras.layers.Conv2D(64, 3) for _ in range(3))])
-base.add(keras.layers.GlobalAveragePooling2D())
-base.trainable = False
-x, y, head = np.ones((128, 32, 32, 3), "float32"), np.ones((128, 1)), keras.layers.Dense(1)
-{}
-model.compile("sgd", "mse")
-model.fit(x, y, epochs=10, verbose=0)
-"""
-RULE = Rule(
-    "frozen-base",
-    check,
-    meaning="Freezing a base saves its gradients, but not its forward pass.",
-    before=_CELL.format("model = keras.Sequential([base, head])"),
-    after=_CELL.format("x, model = base.predict(x, verbose=0), keras.Sequential([head])"),
-    limits=(
-        f"It takes {_FEWEST_EPOCHS} epochs and 60% of the graph. Inputs from Python, or through a "
-        "random stage or layer, may differ in each epoch, and are left alone."
-    ),
-    explains=("no-accelerator",),
-    about_the_run=True,
-)
+RULE = Rule("frozen-base", check, explains=("no-accelerator",), about_the_run=True)

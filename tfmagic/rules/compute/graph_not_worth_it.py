@@ -23,12 +23,9 @@ def _called_once(evidence: Evidence) -> Iterator[Finding]:
     facts = real.function(real.step_owner)
     if eager is None or facts is None or facts.origin != "user" or facts.stats.calls != 1:
         return
-    lost = real.run.seconds - eager.run.seconds
-    if (
-        real.run.complete
-        and eager.run.complete
-        and min(lost, facts.preparing_seconds) >= real.run.seconds / 2
-    ):
+    seconds = real.run.seconds - real.run.import_seconds
+    lost = seconds - eager.run.seconds
+    if real.run.complete and eager.run.complete and min(lost, facts.preparing_seconds) >= seconds / 2:
         yield RULE.cost(
             real.step_site,
             min(lost, facts.preparing_seconds),
@@ -45,12 +42,7 @@ def _called_once(evidence: Evidence) -> Iterator[Finding]:
 
 def _too_little_work(evidence: Evidence) -> Iterator[Finding]:
     real, eager, comparison = evidence.real, evidence.rehearsal("eager"), evidence.comparison("eager")
-    if (
-        eager is None
-        or comparison is None
-        or comparison.faster != "eager"
-        or comparison.agreement.status == "differ"
-    ):
+    if not (eager and comparison) or comparison.faster != "eager" or comparison.agreement.status == "differ":
         return
     slow, quick = real.run.steady_step_seconds or 0.0, eager.run.steady_step_seconds or 0.0
     lost = (slow - quick) * (real.run.steps - 1)
@@ -80,35 +72,4 @@ def _too_little_work(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-RULE = Rule(
-    "graph-not-worth-it",
-    check,
-    meaning=(
-        "Every call of a `tf.function` spends a fraction of a millisecond matching its arguments. One or "
-        "two small ops take less."
-    ),
-    before="""
-@tf.function
-def add(a, b):
-    return a + b
-
-total, one = tf.constant(0.0), tf.constant(1.0)
-for _ in range(12_000):
-    total = add(total, one)
-""",
-    after="""
-@tf.function
-def add_many(total, one):
-    for _ in tf.range(12_000):
-        total += one
-    return total
-
-total = add_many(tf.constant(0.0), tf.constant(1.0))
-""",
-    limits=(
-        "It needs the rehearsal of `%%tfcompare`, and judges by the steady step alone. A costly graph that "
-        "is built for a single call gets a note."
-    ),
-    explains=("small-batches",),
-    about_the_run=True,
-)
+RULE = Rule("graph-not-worth-it", check, explains=("small-batches",), about_the_run=True)

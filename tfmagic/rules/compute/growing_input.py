@@ -21,11 +21,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         parts[_PARTS * (step.number - 1) // run.steps].append(step.split.execute + step.split.sync)
     # The log holds the slowest steps besides an even sample, and a busy machine only adds time.
     paces = [statistics.median_low(sorted(part)[: len(part) // 2 + 1]) for part in parts if part]
-    if (
-        len(paces) < _PARTS
-        or paces[-1] < _GROWTH * paces[0]
-        or any(a >= b for a, b in itertools.pairwise(paces))
-    ):
+    keeps_rising = len(paces) == _PARTS and all(a < b for a, b in itertools.pairwise(paces))
+    if not keeps_rising or paces[-1] < _GROWTH * paces[0]:
         return
     yield RULE.cost(
         real.step_site,
@@ -45,29 +42,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-layer = keras.layers.GRU(128, return_state=True)
-layer.build((1, None, 1))
-
-@tf.function(input_signature=[tf.TensorSpec([None]), tf.TensorSpec([1, 128])])
-def read(values, state):
-    return layer(values[None, :, None], initial_state=[state])[1]
-
-values, state = [1.0], tf.zeros((1, 128))
-for _ in range(250):
-    state = read({})
-    values.append(float(state[0, 0]))
-"""
-RULE = Rule(
-    "growing-input",
-    check,
-    meaning="A loop that generates text or a forecast gives the model the whole sequence in each step.",
-    before=_CELL.format("values, tf.zeros((1, 128))"),
-    after=_CELL.format("values[-1:], state"),
-    limits=(
-        "An argument of a `tf.function` or of `predict` has to grow by as much in each of the first calls, "
-        "keeping what it held, and the "
-        "computing has to grow by 1.7× over 30 steps or more. It gives no figure for the gain."
-    ),
-    explains=GENERAL,
-)
+RULE = Rule("growing-input", check, explains=GENERAL)

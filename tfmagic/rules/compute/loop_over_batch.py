@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterator
 
-from tfmagic.model.costs import BETWEEN_OPS, OpCost
+from tfmagic.model.costs import BETWEEN_OPS, OpCost, seconds_of
 from tfmagic.model.devices import is_matrix_op
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
@@ -48,9 +48,9 @@ def _in_graphs(real: Recording) -> Iterator[Finding]:
             if loop := op.loop or (scores.get(op.role) if op.type == BETWEEN_OPS else None):
                 loops[loop].append(op)
         for site, ops in loops.items():
-            seconds = sum(op.seconds for op in ops)
+            seconds = seconds_of(ops)
             # Rows that each take large products gain little from being done together.
-            lost = seconds - sum(op.seconds for op in ops if is_matrix_op(op.type))
+            lost = seconds - seconds_of(op for op in ops if is_matrix_op(op.type))
             if lost >= 0.5 * seconds:
                 name = site.function or graph.function
                 written = "a `for` loop" if site.source.startswith("for ") else "`tf.map_fn`"
@@ -72,25 +72,9 @@ def _in_graphs(real: Recording) -> Iterator[Finding]:
                 )
 
 
-_CELL = """
-@tf.function
-def lengths(rows):
-    return {}
-
-for _ in range(60):
-    lengths(tf.ones((3000, 4)))
-"""
 RULE = Rule(
     "loop-over-batch",
     check,
-    meaning="`tf.map_fn` looks like one op, and is a loop, as a `for` over `tf.range` is.",
-    before=_CELL.format("tf.map_fn(lambda row: tf.sqrt(tf.reduce_sum(row * row)), rows)"),
-    after=_CELL.format("tf.sqrt(tf.reduce_sum(rows * rows, axis=1))"),
-    limits=(
-        "In a graph, a `for` over `tf.range` counts only in a loss or a metric, "
-        "where the first axis is taken to be the batch. A Python loop over the batch is `unrolled-loop` or "
-        "`costly-layer`, and in eager code `slow-line`."
-    ),
     explains=("costly-layer", "small-batches", "graph-not-worth-it", "dense-gradient", "slow-line"),
     about_the_run=True,
 )

@@ -21,20 +21,12 @@ def _reason(evidence: Evidence) -> tuple[str | None, Site | None, str, str] | No
     if real.forced_eager:
         site = real.eager_switch or real.step_site
         why = "`tf.config.run_functions_eagerly(True)` is switched on, so no `tf.function` uses its graph"
-        return (
-            real.step_owner,
-            site,
-            why,
-            "When you are done debugging, call `tf.config.run_functions_eagerly(False)`.",
-        )
+        advice = "When you are done debugging, call `tf.config.run_functions_eagerly(False)`."
+        return real.step_owner, site, why, advice
     if use := next((use for use in real.keras if use.run_eagerly and use.name == real.step_owner), None):
         site = use.run_eagerly_at or use.site
-        return (
-            use.name,
-            site,
-            "the model was compiled with `run_eagerly=True`",
-            "Remove `run_eagerly=True` from `compile`.",
-        )
+        why = "the model was compiled with `run_eagerly=True`"
+        return use.name, site, why, "Remove `run_eagerly=True` from `compile`."
     if real.inline_step:
         return (
             None,
@@ -65,16 +57,11 @@ def _obstacle(evidence: Evidence) -> str | None:
     graph, comparison = evidence.rehearsal("graph"), evidence.comparison("graph")
     if graph is None:
         return None
-    if (
-        graph.failure
-        and graph.failure.site
-        and graph.failure.site.function is None
-        and evidence.real.eager.hot_functions
-    ):
-        return f"As a graph it raises {graph.failure.type_name}, so mend that first: {graph.failure.message}"
-    if graph.failure:
-        where = f" at `{graph.failure.site.source}`" if graph.failure.site else ""
-        return f"As a graph it raises {graph.failure.type_name}{where}: move that line out of the function."
+    if failure := graph.failure:
+        if failure.site and failure.site.function is None and evidence.real.eager.hot_functions:
+            return f"As a graph it raises {failure.type_name}, so mend that first: {failure.message}"
+        where = f" at `{failure.site.source}`" if failure.site else ""
+        return f"As a graph it raises {failure.type_name}{where}: move that line out of the function."
     for _, hazard in missed_hazards(graph, *FROZEN, *SIDE_EFFECTS):
         return f"In a graph, `{hazard.site.source}` would run only once: move it out of the function first."
     if keeps_tracing(graph):
@@ -162,37 +149,4 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-weights = tf.Variable(tf.ones((8, 8)))
-
-{}def train_step(x):
-    with tf.GradientTape() as tape:
-        hidden = x
-        for _ in range(6):
-            hidden = tf.tanh(hidden @ weights)
-        loss = tf.reduce_mean(tf.square(hidden))
-    weights.assign_sub(0.01 * tape.gradient(loss, weights))
-
-for _ in range(1000):
-    train_step(tf.ones((4, 8)))
-"""
-RULE = Rule(
-    "running-eagerly",
-    check,
-    meaning=(
-        "The step has no `@tf.function`, or a debugging switch (`run_eagerly=True`, "
-        "`tf.config.run_functions_eagerly(True)`) was left on. `%%tfcompare` rehearses the step as a graph, "
-        "checks its results and measures the gain."
-    ),
-    before=_CELL.format(""),
-    after=_CELL.format("@tf.function\n"),
-    limits=(
-        "Ops written directly in the loop are rehearsed only if they are a training step, with a gradient "
-        "tape, or a call of a Keras model. It is a note where the graph would change the results, or gain "
-        "under 5× and not repay its tracing. Where a line fails in a graph, or stays out of it, it warns "
-        "only if starting ops takes half of the steps. It gives no figure for the gain then, nor under a "
-        "MirroredStrategy with no rehearsal, nor for a tape around a whole episode."
-    ),
-    explains=("host-sync", "small-batches"),
-    about_the_run=True,
-)
+RULE = Rule("running-eagerly", check, explains=("host-sync", "small-batches"), about_the_run=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding, Severity
+from tfmagic.model.places import as_typed
 from tfmagic.model.site import Site
 
 # For the findings on devices, whose gain only another machine could show.
@@ -26,12 +27,6 @@ class Cost(Finding):
 class Rule:
     code: str
     check: Callable[[Evidence], Iterable[Finding]]
-    meaning: str
-    before: str
-    """A cell that draws the finding under %%tfcompare, with np, tf and keras imported. It is tested."""
-    after: str
-    """The same cell with the advice followed. It is tested too."""
-    limits: str
     explains: tuple[str, ...] = ()
     """Codes that are only symptoms when this rule warns: they are dropped for the same function."""
     about_the_run: bool = False
@@ -40,8 +35,6 @@ class Rule:
     """Its cost is in building graphs, which a second run of the cell finds built."""
     fixed_cost: bool = False
     """Its cost does not grow with the number of steps."""
-    needs: str = ""
-    """What the examples need that an ordinary machine lacks. Tests of their own then stand in for them."""
 
     def finding(
         self,
@@ -56,20 +49,11 @@ class Rule:
         argument: str | None = None,
         estimated: bool = False,
     ) -> Finding:
-        found = Finding(
-            self.code,
-            severity,
-            message,
-            advice,
-            seconds_lost,
-            function,
-            argument,
-            cause=cause,
-            estimated=estimated,
-        )
+        told = (message, advice, seconds_lost, function, argument)
+        found = Finding(self.code, severity, *told, cause=cause, estimated=estimated)
         if site is None:
             return found
-        return replace(found, line=site.line, source=site.source, place=site.place, file=site.file)
+        return replace(found, line=site.line, source=as_typed(site.source), place=site.place, file=site.file)
 
     def cost(
         self,

@@ -47,10 +47,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         fit = max((use for use in real.keras if not use.nested), key=lambda use: use.seconds)
         node = find_node(real, "callback", f"`{callback.name}`")
         once = sum(each.seconds for each in (node.walk() if node else ()) if each.kind in _ONCE)
-        lost, recurs = (
-            callback.seconds - once,
-            "batch" in callback.hook or ("epoch" in callback.hook and fit.epochs > 1),
-        )
+        lost = callback.seconds - once
+        recurs = "batch" in callback.hook or ("epoch" in callback.hook and fit.epochs > 1)
         if not (recurs and lost >= 0.7 * fit.step_seconds):
             continue
         site, call = deepest_line(node)
@@ -68,26 +66,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-_CELL = """
-import time
-
-class Report(keras.callbacks.Callback):
-    def on_epoch_end(self, epoch, logs=None):
-        if {}:
-            time.sleep(0.15)  # stands in for drawing a chart
-
-model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
-model.compile("sgd", "mse")
-x = np.ones((320, 4), "float32")
-model.fit(x, x[:, :1], epochs=10, callbacks=[Report()], verbose=0)
-"""
 RULE = Rule(
     "slow-callback",
     check,
-    meaning="Training stands still while a callback draws, saves, logs or predicts.",
-    before=_CELL.format("True"),
-    after=_CELL.format("epoch == 9"),
-    limits="Your own Python in a hook for each batch is `python-bound`.",
     explains=("slow-line", "small-batches", "short-epochs", "graph-not-worth-it"),
     about_the_run=True,
 )

@@ -22,7 +22,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     callback = next(
         (each for use in real.keras if use.name == real.step_owner for each in use.callbacks), None
     )
-    if real.step_kind == "keras" and not (real.step_owner or "").endswith("_on_batch"):
+    if real.step_kind == "keras" and not real.step_owner.endswith("_on_batch"):
         spent = callback.seconds if callback else 0.0
     else:
         spent = without_a_stall(real, "python", real.own_python_seconds)
@@ -75,25 +75,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-step = tf.function(lambda x: x * x)
-values = np.arange(400_000.0)
-for _ in range(20):
-    {}
-    step(tf.constant(energy))
-"""
 RULE = Rule(
-    "python-bound",
-    check,
-    meaning=(
-        "The graph is quick, and the Python around it, in your loop or in a Keras callback, sets the pace."
-    ),
-    before=_CELL.format("energy = sum(value * value for value in values)"),
-    after=_CELL.format("energy = np.square(values).sum()"),
-    limits=(
-        "It takes half of each step. On a GPU, "
-        "Python counts only as far as the GPU is estimated to stand idle meanwhile."
-    ),
-    explains=("slow-line", "slow-callback", "small-batches"),
-    about_the_run=True,
+    "python-bound", check, explains=("slow-line", "slow-callback", "small-batches"), about_the_run=True
 )

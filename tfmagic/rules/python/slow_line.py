@@ -6,13 +6,7 @@ from tfmagic.model.costs import LineCost
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import Recording
-from tfmagic.rules.engine.costs import (
-    MODEL_LIBRARIES,
-    reads_files,
-    runs_tiny_ops,
-    trains,
-    working_seconds,
-)
+from tfmagic.rules.engine.costs import MODEL_LIBRARIES, reads_files, runs_tiny_ops, trains, working_seconds
 from tfmagic.rules.engine.element_loops import ElementLoop, element_loops
 from tfmagic.rules.engine.line_cures import (
     about_a_line,
@@ -60,7 +54,8 @@ def _is_outside_the_model(real: Recording, line: LineCost) -> bool:
         trains(real) or real.eager.hot_functions or real.keras or real.pipelines
     ):
         return True
-    return not line.within and line.library not in MODEL_LIBRARIES
+    # A magic such as `%time` may run anything.
+    return not line.within and line.library not in (*MODEL_LIBRARIES, "IPython")
 
 
 def _lines_of_tiny_ops(evidence: Evidence) -> list[LineCost]:
@@ -118,16 +113,14 @@ def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Fin
     is_most = seconds >= _SHARE * working_seconds(real)
     if not (is_most or (is_avoidable and has_a_sure_cure(line))):
         return
-    if (
-        line.repeated
-        and exposed(real, real.run.steady_split.python, line.site) < real.run.steady_split.python / 2
-    ):
+    in_python = real.run.steady_split.python
+    if line.repeated and exposed(real, in_python, line.site) < in_python / 2:
         return
     if line.seconds < _SHARE_OF_THE_LINE * seconds:
         return
-    has_a_cure = is_avoidable or _is_item_by_item(line)
     cause = f"`{line.call}` is slow" if line.call else f"line {line.site.line} is slow"
-    message = f"{seconds / real.run.seconds:.0%} of the time was spent outside the model's steps."
+    share = seconds / (real.run.seconds - real.run.import_seconds)
+    message = f"{share:.0%} of the time was spent outside the model's steps."
     if line in tiny and not cure:
         cause, cure = (
             (f"`{line.call or 'TensorFlow'}` is called for one row at a time", _FOR_ROWS)
@@ -143,7 +136,7 @@ def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Fin
         line.seconds if is_avoidable else None,
         cause=cause,
         message=f"{message} {about_a_line(line, 'In all' if line in tiny else 'Of that')}",
-        advice=(cure or _IN_GENERAL) if has_a_cure else _NO_CURE,
+        advice=(cure or _IN_GENERAL) if is_avoidable else _NO_CURE,
         function=line.site.function,
         estimated=True,
         is_sure=is_avoidable,
@@ -152,25 +145,4 @@ def _slowest_line(evidence: Evidence, explained: list[LineCost]) -> Iterator[Fin
     )
 
 
-_CELL = """
-values = np.arange(6_000_000.0)
-squares = {}
-total = tf.reduce_sum(np.array(squares[:10]))
-"""
-RULE = Rule(
-    "slow-line",
-    check,
-    meaning=(
-        "The general finding: a line outside TensorFlow's steps takes most of the time. It names the line "
-        "and the call, and claims no more."
-    ),
-    before=_CELL.format("[value**2 + value**0.5 for value in values]"),
-    after=_CELL.format("values**2 + values**0.5"),
-    limits=(
-        "It warns only where the line holds up each step, or goes through data one item at a time. Unless "
-        "the call has a known cure, such lines have to take half of the run. An eager loop over the elements "
-        "of a tensor is known by its ops, from the 400th on, and is told the op that replaces it; that "
-        "excludes asynchronous eager mode, and passes of more than about 60 ops."
-    ),
-    about_the_run=True,
-)
+RULE = Rule("slow-line", check, about_the_run=True)

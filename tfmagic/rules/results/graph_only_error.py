@@ -49,11 +49,8 @@ def _explained(evidence: Evidence, failure: Failure) -> Iterator[Finding]:
         return
     known = in_a_dataset(failure) if in_dataset else in_any_graph(failure)
     if known is None:
-        if (
-            in_dataset
-            or failure is not real.failure
-            or not (failure.function and real.run.mode == "graph" and _passes_eagerly(evidence))
-        ):
+        ended_a_graph = failure is real.failure and failure.function and real.run.mode == "graph"
+        if in_dataset or not (ended_a_graph and _passes_eagerly(evidence)):
             return
         known = once_eager_passed(failure) or _GENERAL
     is_users = facts is not None and facts.origin in ("user", "dataset")
@@ -73,26 +70,4 @@ def _explained(evidence: Evidence, failure: Failure) -> Iterator[Finding]:
     )
 
 
-_CELL = """
-@tf.function
-def normalise(x):
-    return {}
-
-result = normalise(tf.range(1.0, 5.0))
-"""
-RULE = Rule(
-    "graph-only-error",
-    check,
-    meaning=(
-        "While a function is traced, its tensors have no values. Code that needs them fails, though it "
-        "runs eagerly."
-    ),
-    before=_CELL.format("x / x.numpy().max()"),
-    after=_CELL.format("x / tf.reduce_max(x)"),
-    limits=(
-        "Well-known errors are recognised by their text. Any other needs the eager rehearsal of "
-        "`%%tfcompare` to get past it, which cannot happen in a function given to `tf.data`: that is a "
-        "graph in both modes. A well-known error that the code catches is a warning."
-    ),
-    explains=("modes-disagree",),
-)
+RULE = Rule("graph-only-error", check, explains=("modes-disagree",))

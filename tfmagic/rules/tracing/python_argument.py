@@ -1,13 +1,9 @@
 """A Python number or string argument builds a graph for each value."""
 
 import re
-from collections.abc import Iterator
 
-from tfmagic.model.evidence import Evidence
-from tfmagic.model.finding import Finding
 from tfmagic.model.recording import ArgumentType, FunctionFacts, Retracing
 from tfmagic.rules.engine.call_text import with_argument_wrapped
-from tfmagic.rules.engine.rule import Rule
 from tfmagic.rules.tracing import retracing
 
 _TEMPLATES = {"int": "tf.constant({}, tf.int64)", "float": "tf.constant({}, tf.float32)"}
@@ -40,29 +36,4 @@ def _explain(facts: FunctionFacts, cause: Retracing) -> tuple[str, str]:
     return f"`{cause.path}` is a Python {type_name}, and each new value builds a new graph", advice
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    return retracing.retracing_findings(RULE, evidence, "value", _explain)
-
-
-_CELL = """
-@tf.function
-def scale(x, rate):
-    return x * rate
-
-for epoch in range(10):
-    {}
-"""
-RULE = Rule(
-    "python-argument",
-    check,
-    meaning=(
-        "A `tf.function` bakes Python numbers and strings into its graph, so every new value is traced "
-        "again. A tensor is an input of the graph and can take any value. `reduce_retracing=True` does not "
-        "help."
-    ),
-    before=_CELL.format("scale(tf.ones(4), 0.9**epoch)"),
-    after=_CELL.format("scale(tf.ones(4), tf.constant(0.9**epoch, tf.float32))"),
-    limits=retracing.LIMITS,
-    explains=retracing.SYMPTOMS,
-    paid_once=True,
-)
+RULE = retracing.rule_for("python-argument", "value", _explain, paid_once=True)

@@ -12,6 +12,9 @@ from tfmagic.model.wording import progression, times
 from tfmagic.rules.engine.hazards import AS_A_LOOP
 from tfmagic.rules.engine.rule import GENERAL, Rule
 
+Explain = Callable[[FunctionFacts, Retracing], tuple[str, str]]
+"""Gives the start of the message, and the advice."""
+
 WARN_FROM_TIMES = 5
 # A train/eval flag, a short last batch and one more flag make eight graphs.
 _COMBINED_WARN_FROM_TIMES = 12
@@ -25,15 +28,14 @@ SYMPTOMS = (
     *GENERAL,
     "unrolled-loop",
 )
-LIMITS = (
-    f"It warns from {WARN_FROM_TIMES} traces of one function, or from {_COMBINED_WARN_FROM_TIMES + 1} where "
-    "several arguments take only a few values each. Retracing that has settled is a note: that is, when at "
-    "least half of the calls, and five for every trace, came after the last trace, "
-    "unless it cost 3 s and a quarter of the run."
-)
 _COSTLY_SECONDS, _COSTLY_SHARE = 3.0, 0.25
 # A helper is rightly traced for each place in a model that uses it.
 _NESTED_WARN_FROM_TIMES = 20
+_CULPRITS = {kind: f"for each new {kind} of `{{}}`" for kind in ("value", "shape", "dtype")} | {
+    "structure": "for each new layout of `{}`",
+    "object": "for each new `{}`",
+    "context": "for each new graph or strategy around it",
+}
 
 
 def severity_of(
@@ -61,6 +63,14 @@ def has_settled(real: Recording, function: str | None) -> bool:
         for facts in real.functions
         if function in (facts.name, facts.jit_function)
     )
+
+
+def how_often(real: Recording, facts: FunctionFacts, count: int) -> str:
+    """The time of a rehearsal that was cut short is told for all steps, and so its count has to be."""
+    run = real.run
+    if run.real or not (run.projected_seconds and run.expected_steps) or has_settled(real, facts.name):
+        return times(count)
+    return f"a projected {times(round(count * run.expected_steps / run.steps))}"
 
 
 def _keeps_changing(retracing: Retracing, traces: int) -> bool:
@@ -106,13 +116,17 @@ def _without_addresses(objects: tuple[str, ...]) -> tuple[str, ...]:
     return names if len(set(names)) > 1 else ()
 
 
+def rule_for(code: str, kind: ChangeKind, explain: Explain, *, paid_once: bool) -> Rule:
+    def check(evidence: Evidence) -> Iterator[Finding]:
+        return retracing_findings(rule, evidence, kind, explain)
+
+    rule = Rule(code, check, explains=SYMPTOMS, paid_once=paid_once)
+    return rule
+
+
 def retracing_findings(
-    rule: Rule,
-    evidence: Evidence,
-    kind: ChangeKind,
-    explain: Callable[[FunctionFacts, Retracing], tuple[str, str]],
+    rule: Rule, evidence: Evidence, kind: ChangeKind, explain: Explain
 ) -> Iterator[Finding]:
-    """`explain` gives the start of the message, and the advice."""
     real = evidence.real
     outer_retraces = any(not cause.nested for facts in real.functions for cause in causes_of(facts))
     for facts in real.functions:
@@ -133,10 +147,11 @@ def retracing_findings(
             stats.traces, stats.calls, facts.calls_since_trace, facts.retracing_seconds, real.run.seconds
         )
         message += settled(stats.traces, stats.calls, facts.calls_since_trace)
+        culprit = _CULPRITS[kind].format(cause.path)
         yield rule.finding(
             severity,
             cause.site or stats.site,
-            cause=f"`{facts.name}` was traced {times(stats.traces)}",
+            cause=f"`{facts.name}` was traced {how_often(real, facts, stats.traces)}, {culprit}",
             message=message,
             advice=advice,
             seconds_lost=facts.retracing_seconds,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.recording import FunctionFacts, KerasUse
-from tfmagic.model.wording import progression, times
+from tfmagic.model.wording import progression
 from tfmagic.rules.engine.rule import GENERAL, Rule
 from tfmagic.rules.tracing import retracing
 
@@ -85,14 +85,14 @@ def _recompiling(evidence: Evidence, facts: FunctionFacts) -> Finding:
             )
             cure = f"pad {f'`{argument}`' if argument else 'the inputs'} to a few fixed sizes"
         advice = f"Remove `jit_compile=True` from `{name}`, or {cure}."
-    count = ("an estimated " if estimated else "") + times(stats.xla_compiles)
+    count = ("an estimated " if estimated else "") + retracing.how_often(real, facts, stats.xla_compiles)
     lost = stats.compile_seconds - (stats.compile_log[0].seconds if stats.compile_log else 0.0)
     return RULE.finding(
         retracing.severity_of(
             stats.xla_compiles, stats.calls, facts.calls_since_compile, lost, real.run.seconds
         ),
         facts.call_site or stats.site,
-        cause=f"XLA compiled `{name}` {count}",
+        cause=f"XLA compiled `{name}` {count}" + f", as `{argument}` keeps changing" * bool(argument),
         message=(
             f"XLA compiled `{name}` {count}. This is not retracing, so TensorFlow gives no warning. {seen}"
             + retracing.settled(stats.xla_compiles, stats.calls, facts.calls_since_compile)
@@ -141,31 +141,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     yield from _would_recompile_on_gpu(evidence)
 
 
-_CELL = """
-{}
-def attend(tokens):
-    return tf.nn.softmax(tokens @ tf.transpose(tokens)) @ tokens
-
-for length in range(4, 11):
-    attend(tf.ones((length, 8)))
-"""
 RULE = Rule(
     "xla-recompile",
     check,
-    meaning=(
-        "XLA compiles for exact shapes, and for the values of tensors that set a size. One trace with an "
-        "open dimension is still compiled for each length. Keras 3 turns XLA on by itself when there is a "
-        "GPU, so on a machine without one, varying batches get a note. It leaves XLA off under a strategy, "
-        "with op determinism, and for an `LSTM` or `GRU` that cuDNN can run."
-    ),
-    before=_CELL.format("@tf.function(input_signature=[tf.TensorSpec((None, 8))], jit_compile=True)"),
-    after=_CELL.format("@tf.function(input_signature=[tf.TensorSpec((None, 8))])"),
-    limits=(
-        "It warns from five compiles of one function, unless they have settled and cost little. Inside "
-        "`fit` on a tf.data pipeline, most Keras versions never show the batches to Python, so the open "
-        "dimensions are named in place of the shapes. Where TensorFlow's counters cannot be read, the "
-        "count is an estimate and says so."
-    ),
     explains=("graph-not-worth-it", "python-bound", "host-sync", *GENERAL),
     paid_once=True,
 )

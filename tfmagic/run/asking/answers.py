@@ -27,6 +27,8 @@ _WAYS_OUT = frozenset(
     importlib builtins inspect runpy pickle marshal shelve joblib dill sqlite3 signal pty code IPython google
     openai gfile distribute lite saved_model datasets sysconfig f2py testing lib""".split()
 )
+# These share a name with one of those. Their functions that write are known by themselves.
+_ONLY_COMPUTE = {("tensorflow", "io"), ("tensorflow", "signal"), ("scipy", "signal")}
 _RUNS_TEXT = frozenset(
     """eval exec compile __import__ __builtins__ getattr setattr delattr globals locals vars input breakpoint
     get_ipython open query attrgetter methodcaller load_library load_op_library system popen""".split()
@@ -72,6 +74,12 @@ def check(cell: str, original: str, definitions: Iterable[str], notebook: Iterab
         raise BadAnswer(
             f"It was not run, because `{what}` could reach files, processes or the network, or run any code."
         )
+    kept = collections.Counter(_ways_out(parsed.tree, aliases, with_reads=False)) + _special_lines(cell)
+    uses = _ways_out(masked.tree, aliases, with_reads=False) if (masked := mask(original)) else ()
+    if dropped := collections.Counter(uses) + _special_lines(original) - kept:
+        raise BadAnswer(
+            f"It was not run, because it drops or changes `{next(iter(dropped)).partition('(')[0]}`."
+        )
 
 
 def _special_lines(cell: str) -> collections.Counter[str]:
@@ -96,7 +104,7 @@ def _imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
             yield from ((each.asname or each.name, f"{node.module}.{each.name}") for each in node.names)
 
 
-def _ways_out(tree: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
+def _ways_out(tree: ast.AST, aliases: dict[str, str], with_reads: bool = True) -> Iterator[str]:
     """What only reads counts by its name. Anything else counts with its arguments."""
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     for node in ast.walk(tree):
@@ -115,7 +123,8 @@ def _ways_out(tree: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
         if words[:2] == ["os", "path"] and len(words) == 3 and call:
             continue
         is_built_in = (not attributes and name in _RUNS_TEXT) or name == "__builtins__"
-        is_library_way = (imported and _WAYS_OUT.intersection(words)) or {"os", "sys"}.intersection(
+        inner = words[2:] if tuple(words[:2]) in _ONLY_COMPUTE or words[2:3] == ["stride_tricks"] else words
+        is_library_way = (imported and _WAYS_OUT.intersection(inner)) or {"os", "sys"}.intersection(
             attributes
         )
         is_file_cache = (
@@ -139,7 +148,7 @@ def _ways_out(tree: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
             or any(map(_WRITES.fullmatch, risky))
         ):
             yield whole
-        elif any(map(_READS.fullmatch, risky)):
+        elif with_reads and any(map(_READS.fullmatch, risky)):
             yield ast.unparse(node)
 
 

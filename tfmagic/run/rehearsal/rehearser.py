@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tfmagic.model.headroom import Setting
 from tfmagic.model.recording import Recording
 from tfmagic.model.runs import preparing_seconds
 from tfmagic.model.wording import shorten
@@ -72,6 +73,7 @@ class Rehearser:
         self._keeper, self._transcript, self._allowed_seconds = Keeper(), Transcript(), 0.0
         self.notices: list[str] = []
         self.search_seconds = math.inf
+        self.settings: list[Setting] = []
         self.starts_cold = False
         """Whether rehearsals go without the graphs that earlier runs have built."""
         self.on_rehearsal: Callable[[Callable[[], Recording]], None] = lambda _: None
@@ -91,11 +93,11 @@ class Rehearser:
         shell = self.cell.shell
         try:
             self._snapshot = Snapshot(
-                self.cell.reach,
+                self.cell.tree,
                 shell.user_ns,
                 shell.user_ns_hidden,
                 self.options.snapshot_bytes,
-                self._beside.reach if self._beside else None,
+                self._beside.tree if self._beside else None,
             )
             if self._snapshot.native_writers:
                 self._writes = WriteWatch(self._watching)
@@ -189,7 +191,7 @@ class Rehearser:
         if not self._real.recorder.instrument(PythonCallHooks).wait_until_quiet(_QUIET_WITHIN_SECONDS):
             raise CannotRehearse("A tf.data pipeline is still running your Python in the background.")
         self._memory.require_room_for_rehearsal(snapshot.held_bytes())
-        snapshot.keep(plan.cell.reach)
+        snapshot.keep(plan.cell.tree)
         if refusal := self.unexplained_write():
             raise CannotRehearse(refusal)
         return snapshot
@@ -286,6 +288,7 @@ class Rehearser:
                 None,
                 recording.draws_random,
                 files=guards.files() if self._for_a_proof else {},
+                effects="\n".join([*guards.silence.skipped, *guards.scratch.models()]),
                 files_read=frozenset(guards.scratch.read),
                 stale_file=guards.scratch.stale,
                 has_drawn=guards.has_drawn,

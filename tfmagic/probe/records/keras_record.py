@@ -1,5 +1,6 @@
 """The growing record of one line that calls a Keras model's fit, evaluate or predict."""
 
+import collections
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +10,8 @@ from tfmagic.model.site import Site
 from tfmagic.probe.core.patches import do_nothing
 from tfmagic.probe.core.step_log import StepLog
 from tfmagic.probe.core.stretches import Stretch
-from tfmagic.probe.functions.signatures import shape_text
-from tfmagic.probe.keras.phases import Phases, recurring_seconds
+from tfmagic.probe.records.phases import Phases, recurring_seconds
+from tfmagic.probe.source.signatures import shape_text
 
 _MOST_SHAPES = 1000
 
@@ -19,7 +20,8 @@ class KerasRecord:
     def __init__(self, name: str, method: str, site: Site | None) -> None:
         self.name, self.method, self.site = name, method, site
         self.is_inference = method.startswith("predict")
-        self.calls = self.models = self.batches = 0
+        self.requests = collections.deque[float](maxlen=1000 * self.is_inference)
+        self.calls = self.models = self.batches = self.batches_before_call = 0
         self.seconds = self.overhead_seconds = self.first_seen = self.last_seen = 0.0
         self.nested = self.run_eagerly = self.jit_auto = self.feeds_from_python = self.has_loader = False
         self.run_eagerly_at: Site | None = None
@@ -27,6 +29,7 @@ class KerasRecord:
         self.batch_shapes: dict[tuple[tuple[int, ...], ...], None] = {}
         self.steps: StepLog | None = None
         self.expected_steps: int | None = None
+        """By the end of the latest call."""
         self.batch_dtypes: tuple[str, ...] = ()
         self.first_batch = self.skipped_epochs = 0
         self.epoch_length: int | None = None
@@ -102,6 +105,7 @@ class KerasRecord:
             step_seconds=sum(recurring_seconds(each.batches) for each in phases),
             setup_seconds=sum(recurring_seconds(each.setting_up) for each in phases),
             epoch_seconds=sum(recurring_seconds(each.later_epochs) for each in phases),
+            request_seconds=tuple(self.requests.copy()),
         )
 
 
