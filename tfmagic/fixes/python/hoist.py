@@ -38,7 +38,7 @@ def candidates(lead: Lead) -> Candidates:
             draft, chosen = lead.draft(), {node: places[: attempt + 1][-1] for node, places in steady.items()}
             moved = dict.fromkeys(f"`{_move(draft, node, place)}`" for node, place in chosen.items())
             yield draft.candidate(
-                f"Make {' and '.join(moved)} only once",
+                f"Make {' and '.join(moved)} only once" + " in each outer pass or call" * attempt,
                 needs_proof=not is_certain,
                 caveat=_CARRIES_OVER if is_trained else max(place.caveat for place in chosen.values()),
                 is_a_first_half=is_a_pipeline,
