@@ -38,7 +38,7 @@ def candidates(lead: Lead) -> Candidates:
             draft, chosen = lead.draft(), {node: places[: attempt + 1][-1] for node, places in steady.items()}
             moved = dict.fromkeys(f"`{_move(draft, node, place)}`" for node, place in chosen.items())
             yield draft.candidate(
-                f"Make {' and '.join(moved)} only once",
+                f"Make {' and '.join(moved)} only once" + " in each outer pass or call" * attempt,
                 needs_proof=not is_certain,
                 caveat=_CARRIES_OVER if is_trained else max(place.caveat for place in chosen.values()),
                 is_a_first_half=is_a_pipeline,
@@ -105,7 +105,8 @@ def _lines_for(cells: Cells, node: cst.BaseExpression, place: Destination) -> li
     is_assigned = syntax.assigned_value(statement) is node
     name = syntax.assigned_name(statement) if is_assigned else syntax.dotted(node)
     lines = set_up_of(name, place) if name in place.changing else []
-    return [] if place.leaves_function and any(map(cells.is_taken, syntax.binds(*lines))) else lines
+    clashes = place.leaves_function and any(map(cells.is_taken, syntax.binds(*lines)))
+    return [] if clashes or (is_assigned and statement not in lines) else lines
 
 
 def _move(draft: Draft, node: cst.BaseExpression, place: Destination) -> str:
