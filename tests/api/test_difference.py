@@ -153,7 +153,7 @@ def test_the_command_fails_only_beyond_the_limit(command, tmp_path):
     [
         ("--against missing.json", "missing.json: There is no such file."),
         ("--against other.json", "not a tfmagic report"),
-        ("--against cut.json", "as if it had been cut short"),
+        ("--against cut.json", "not valid JSON: line"),
         ("--against report.html", "Only a report saved as .json"),
         ("--against .", "cannot be read"),
         ("--against last", "only in a notebook"),

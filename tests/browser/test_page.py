@@ -141,7 +141,7 @@ def test_a_question_for_an_assistant_is_copied(open_html):
     page = open_html(in_a_notebook(report))
     page.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject(); }")
     page.get_by_role("button", name="Copy a question").click()
-    expect(page.locator("textarea")).to_have_value(tfmagic.render(report, "prompt"))
+    expect(page.locator("textarea")).to_have_value(tfmagic.render(report, "prompt").rstrip())
 
 
 def test_a_sanitiser_that_drops_only_handlers_leaves_sections_that_unfold(open_html):

@@ -69,7 +69,7 @@ def searched(monkeypatch, after, alarms, ruling=HOLDS):
 
     options = Options(budget=99, has_later_cells=False)
     rehearser = SimpleNamespace(
-        cell=FakeCell(None, ""), options=options, rehearse=rehearse, clock=lambda: 0.0
+        cell=FakeCell(None, ""), options=options, rehearse=rehearse, clock=lambda: 0.0, search_seconds=999.0
     )
     plan = Plan(rehearser.cell)
 

@@ -90,9 +90,8 @@ def why_unfaithful(reference: Reference, real: Outcome) -> str:
         return f"A rehearsal finds `{file}` as your run left it, so it cannot stand in for that run."
     if not changed or rehearsed.has_drawn or rehearsed.draws_random or rehearsed.new_shuffles:
         return ""
-    again = reference.control
     # A device that adds in no fixed order does not repeat itself in a rehearsal either.
-    if again and changed_items(reference, again):
+    if _is_unsteady(reference):
         return ""
     difference = changed[0].described("in your run", "in a rehearsal of the same code")
     return f"A rehearsal cannot stand in for your run. {difference}"
@@ -117,7 +116,13 @@ def _against_the_real_run(
         return None
     ruling = compared(trial, whole, outcome)
     # The rewrite cannot be blamed for what the original's rehearsal does too.
-    return None if ruling.status == "fails" and why_unfaithful(reference, real) else ruling
+    if ruling.status == "fails" and (why_unfaithful(reference, real) or _is_unsteady(reference)):
+        return None
+    return ruling
+
+
+def _is_unsteady(reference: Reference) -> bool:
+    return bool(reference.control and changed_items(reference, reference.control))
 
 
 def _at_the_seam(trial: Trial, reference: Reference, real: Outcome, so_far: Ruling) -> Ruling:

@@ -166,11 +166,10 @@ class _Search:
                 best, ruling=unknown("What it leaves for later cells was not checked.")
             )
         fix = write_up(best, self._tried, state.rehearser.cell.body, state.real) if best else ONLY_OPTIONS
-        if not best and self._tried and (self._original.alarms or self._tried[-1].rewrites[-1].author):
-            return dataclasses.replace(
-                write_up(self._tried[-1], self._tried, state.rehearser.cell.body, state.real),
-                options=tuple(self._options),
-            )
+        lost = [trial for trial in self._tried if trial.ruling.status == "fails"]
+        if not best and lost and (self._original.alarms or lost[-1].rewrites[-1].author):
+            fix = write_up(lost[-1], lost, state.rehearser.cell.body, state.real)
+            return dataclasses.replace(fix, options=tuple(self._options))
         if fix.status == "rejected" and not fix.file and self._for_a_file:
             fix = self._for_a_file
         elif not best and not self._options:

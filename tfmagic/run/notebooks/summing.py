@@ -122,7 +122,9 @@ def _summed(group: Sequence[tuple[WatchedCell, Finding]], whole: float) -> Findi
     is_large = lost >= max(_FELT_SECONDS, _SHARE_OF_ITS_CELLS * sum(cell.seconds for cell in paying.values()))
     if not (is_told or is_large or any(found in cell.report.findings for cell, found in group)):
         return None
-    warns = lead.is_alarm and (is_told or is_large) and lost >= _SHARE_OF_ALL * whole
+    # Retracing and the like grow with the job, however small they are here.
+    is_structural = not any(rule.about_the_run for rule in all_rules() if rule.code == lead.code)
+    warns = lead.is_alarm and (is_told or is_large) and (is_structural or lost >= _SHARE_OF_ALL * whole)
     others = f" It costs {duration(lost)} in {len(paying)} cells together: {', '.join(paying)}."
     return replace(
         lead,

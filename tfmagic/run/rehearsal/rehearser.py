@@ -1,5 +1,6 @@
 """Stages rehearsals of one cell: takes the snapshot, guards each run, and undoes it."""
 
+import ast
 import dataclasses
 import functools
 import itertools
@@ -199,7 +200,9 @@ class Rehearser:
     def unexplained_write(self) -> str:
         """After the real run: a sentence if it changed a file in a way that no guard would see."""
         snapshot, writes, self._writes = self._snapshot, self._writes, None
-        if snapshot and writes and (file := writes.unexplained(snapshot.texts)):
+        constants = (getattr(node, "value", None) for node in ast.walk(self.cell.tree))
+        texts = [constant for constant in constants if isinstance(constant, str)]
+        if snapshot and writes and (file := writes.unexplained([*texts, *snapshot.texts])):
             libraries = " or ".join(snapshot.native_writers)
             self.close(f"A rehearsal could write to `{os.path.basename(file)}` again, through {libraries}.")
             return self._refusal

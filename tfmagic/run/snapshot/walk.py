@@ -382,7 +382,9 @@ class Walk:
         library = self._foreign_library(name := attributes.get("__name__"))
         if self._is_put_off(module, library) or id(attributes) in self._seen or name == "__main__":
             return
-        members = [value for key, value in attributes.items() if not key.startswith("__")]
+        members = [
+            value for key, value in attributes.items() if key.isidentifier() and not key.startswith("__")
+        ]
         if library or is_user_module(module):
             self._seen[id(attributes)] = attributes
             self.found.append((restorers.MODULE, attributes))
