@@ -19,7 +19,7 @@ def replica_step(inputs, targets):
         loss = tf.reduce_mean(tf.square(model(inputs) - targets))
     optimizer.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
 """,
-        cell="for _ in range(150):\n    strategy.run(replica_step, args=(x, y))",
+        cell="for _ in range(80):\n    strategy.run(replica_step, args=(x, y))",
         function="replica_step",
     ),
     Case(

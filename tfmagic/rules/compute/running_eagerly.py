@@ -116,6 +116,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         )
         if not lost:
             cause = f"a step is {ratio(speedup)} as slow as it could be, because {why}"
+        if real.eager.on_replicas:
+            # Starting each step's threads takes so unevenly long that the median misses most of it.
+            seconds = max(seconds, run.steady_split.total - graph_step * (run.steps - 1))
         # In a short trial, tracing eats a gain that the whole job would keep.
         is_sure = not obstacle and bool(is_switch or lost or speedup >= _LARGE_SPEEDUP)
     elif graph_step and not is_partial:

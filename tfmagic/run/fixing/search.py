@@ -10,7 +10,7 @@ from tfmagic.model.evidence import Evidence
 from tfmagic.model.finding import Finding
 from tfmagic.model.fix import Fix, Option
 from tfmagic.model.report import Report
-from tfmagic.model.wording import ratio
+from tfmagic.model.wording import duration, ratio
 from tfmagic.run.errors import CannotRehearse
 from tfmagic.run.fixing.asking import LEAD, Conversation
 from tfmagic.run.fixing.imported_files import diff_for_a_file, swapped_rewrites
@@ -20,7 +20,6 @@ from tfmagic.run.fixing.options import options_for
 from tfmagic.run.fixing.reference import Reference
 from tfmagic.run.fixing.ruling import Ruling, fails, holds, raises, unknown
 from tfmagic.run.fixing.search_state import SearchState, why_it_does_not_fit
-from tfmagic.run.fixing.timing import why_not_faster
 from tfmagic.run.fixing.trial import NOT_SEEN_IN_REHEARSALS, WRONG_RESULTS, Trial
 from tfmagic.run.fixing.value_watch import inquiry_for
 from tfmagic.run.fixing.write_up import ONLY_OPTIONS, diff_of, write_up
@@ -352,9 +351,8 @@ def _if_well_ahead(trial: Trial, margin: Margin) -> Trial:
     before = timing.before or timing.original
     if is_faster(timing.rewritten, before, margin):
         return trial
-    return dataclasses.replace(
-        trial, ruling=fails(why_not_faster(timing.rewritten, before, "the cell without it"))
-    )
+    times = f"{duration(timing.rewritten)}, against {duration(before)} without it"
+    return dataclasses.replace(trial, ruling=fails(f"It gains too little to be worth a change: {times}."))
 
 
 def _leaves_little(trial: Trial) -> bool:
