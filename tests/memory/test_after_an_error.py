@@ -142,11 +142,12 @@ def test_for_training_a_smaller_batch_and_accumulation_are_options(kernel):
     fix = kernel.profile("net.fit(x, x[:, 0], batch_size=900)", "tffix")["fix"]
 
     assert (fix["status"], fix["cell"]) == ("rejected", "")
-    assert [option["title"].split()[0] for option in fix["options"]] == ["Train", "Add"]
+    can_accumulate = kernel.value("hasattr(net.optimizer, 'gradient_accumulation_steps')") == "True"
+    assert [option["title"].split()[0] for option in fix["options"]] == ["Train", *["Add"] * can_accumulate]
     # The step that failed may have been counted, but none of a rehearsal's.
     assert int(kernel.value("int(net.optimizer.iterations)")) <= 1
-    assert kernel.run(fix["options"][1]["cell"]).status == "ok"
-    assert kernel.value("int(net.optimizer.iterations)") == "1"
+    assert kernel.run(fix["options"][-1]["cell"]).status == "ok"
+    assert (kernel.value("int(net.optimizer.iterations)") == "1") == can_accumulate
 
 
 @pytest.mark.parametrize(

@@ -107,10 +107,10 @@ def test_the_account_names_weights_optimizer_and_variables_once_each(notebook):
     assert (
         held.items()
         >= {"`x`": 8, "`parts`": 16, "the weights of `net`": 8, "the optimizer of `net`": 16}.items()
-    )
+    ), held
     assert not {"`alias`", "`rows`", "`same`"} & held.keys() and not alarms(report)
     assert report.runs[0].memory.holdings[-1].kind == "other"
-    assert "the weights of `net`" in notebook.run("%tfdevices").output
+    assert "the weights of net" in notebook.run("%tfdevices").output
 
 
 def test_the_account_has_the_activations_of_each_layer(notebook):

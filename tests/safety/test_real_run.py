@@ -140,3 +140,15 @@ def test_a_full_scratch_folder_skips_the_rehearsal(notebook, monkeypatch):
 
     assert fix.status == "untested"
     assert "temporary files is full" in fix.summary
+
+
+@pytest.mark.every_stack
+def test_a_precision_that_only_a_rehearsal_sets_does_not_stay(notebook):
+    notebook["is_later"] = False
+    notebook.run(
+        "if is_later:\n    tf.keras.mixed_precision.set_global_policy('mixed_bfloat16')\ny = tf.ones(2) + 1"
+    )
+    notebook.run("is_later = True")
+
+    assert notebook.compare("y = tf.ones(2) * 2", "--with 2").verdict.startswith("The same results")
+    assert notebook.run("keras.layers.Dense(1).compute_dtype").value == "float32"

@@ -69,7 +69,9 @@ def _variables(namespace: dict[str, Any]) -> Iterator[Holding]:
             yield Holding("weights", f"the weights of `{name}`", size)
             value = vars(value).get("optimizer")
         if is_a(value, *OPTIMIZERS):
-            state = vars(value).get("_variables") or vars(value).get("_weights", ())
+            # Mixed precision wraps the one that has the state.
+            inner = vars(vars(value).get("inner_optimizer") or vars(value).get("_optimizer") or value)
+            state = inner.get("_variables") or inner.get("_weights", ())
             yield Holding("optimizer", f"the optimizer of `{name}`", sum(_bytes(v, seen) for v in state))
         yield Holding("variable", f"`{name}`", _bytes(value, seen))
 
