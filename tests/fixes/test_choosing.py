@@ -69,7 +69,12 @@ def searched(monkeypatch, after, alarms, ruling=HOLDS):
 
     options = Options(budget=99, has_later_cells=False)
     rehearser = SimpleNamespace(
-        cell=FakeCell(None, ""), options=options, rehearse=rehearse, clock=lambda: 0.0, search_seconds=999.0
+        cell=FakeCell(None, ""),
+        options=options,
+        rehearse=rehearse,
+        clock=lambda: 0.0,
+        search_seconds=999.0,
+        settings=[],
     )
     plan = Plan(rehearser.cell)
 

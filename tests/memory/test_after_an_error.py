@@ -121,6 +121,7 @@ WIDENING = """
 """
 
 
+@pytest.mark.one_stack
 @pytest.mark.parametrize(
     ("call", "metrics", "status"),
     [

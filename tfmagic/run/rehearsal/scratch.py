@@ -94,7 +94,7 @@ class Scratch:
         return {path: contents_of(Path(copy)) for path, copy in self.written.items() if os.path.isfile(copy)}
 
     def models(self) -> list[str]:
-        return sorted(path for path, copy in self.saved.items() if os.path.isfile(copy))
+        return sorted(os.path.relpath(path) for path, copy in self.saved.items() if os.path.isfile(copy))
 
     def empty(self) -> None:
         for entry in Path(self.folder).iterdir():
