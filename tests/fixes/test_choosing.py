@@ -75,6 +75,7 @@ def searched(monkeypatch, after, alarms, ruling=HOLDS):
         clock=lambda: 0.0,
         search_seconds=999.0,
         settings=[],
+        notices=[],
     )
     plan = Plan(rehearser.cell)
 

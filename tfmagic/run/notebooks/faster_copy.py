@@ -30,7 +30,7 @@ _PROVING = (sys.executable, "-c", "from tfmagic.run.notebooks.whole_proof import
 # In all it may take five times the plain run, plus a minute. The rest of that is for the proof of the whole.
 _SEARCH = (2.5, 35.0)
 _FELT = Margin(1.05, 0.2)
-_ONE_CELL = (4.0, 10.0)
+_ONE_CELL, _AT_LEAST = (2.5, 10.0), 2.0
 _IN_ALL = (4.0, 55.0)
 
 
@@ -135,9 +135,9 @@ class FasterCopy(NotebookRun):
             self._plain_seconds += (seconds := time.monotonic() - began)
             if isinstance(error := session.error, Exception):
                 shell.showtraceback((type(error), error, error.__traceback__))
-            report = session.conclude(
-                0.0 if error else min(self._seconds_left(_SEARCH), _ONE_CELL[0] * seconds + _ONE_CELL[1])
-            )
+            # One long search must not cost the later cells their first trial.
+            left = max(self._seconds_left(_SEARCH), _AT_LEAST * seconds * (self._seconds_left(_IN_ALL) > 0))
+            report = session.conclude(0.0 if error else min(left, _ONE_CELL[0] * seconds + _ONE_CELL[1]))
         shell.execution_count += 1
         self._obstacle = self._obstacle or session.unexplained_write
         first, last = _if_verified(next(iter(unconfined), None)), _if_verified(report.fix if report else None)
