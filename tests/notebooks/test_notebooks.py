@@ -116,4 +116,5 @@ def test_an_everyday_problem_is_found_on_its_line_and_is_gone_after_its_cure(
     slow, cured = run_notebook(name)
     assert alarms(slow)[0] == code
     assert source in slow.findings[0].source
+    assert not [finding for finding in slow.findings if "was not found" in finding.message]
     assert code in [finding.code for finding in cured.difference.gone]

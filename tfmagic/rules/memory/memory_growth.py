@@ -60,7 +60,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     why, advice, is_fault = _explain(real, growth)
     runs_out = memory.full_at_step is not None and memory.full_at_step <= (real.run.expected_steps or 0)
     has_a_buffer = any(each.has("cache", "shuffle") for each in real.pipelines)
-    if growth.holder is None and has_a_buffer and not runs_out:
+    # Any pipeline's threads and read-ahead take memory for a while, and then no more.
+    is_warming_up = growth.bytes < _HUGE_BYTES and any(not each.is_keras for each in real.pipelines)
+    if growth.holder is None and (has_a_buffer or is_warming_up) and not runs_out:
         return
     kind = "GPU memory" if memory.on_device else "memory"
     full = (
