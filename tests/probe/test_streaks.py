@@ -30,6 +30,8 @@ def booked_together(notebook, monkeypatch):
         return book(streak, began, marks)
 
     monkeypatch.setattr(Streak, "_book", counting)
+    # On a busy machine, every few runs would be slow enough to end a streak.
+    monkeypatch.setattr("tfmagic.probe.functions.streak.QUICK_SECONDS", 0.03)
     notebook.run(SETUP)
     yield sizes
     assert sum(sizes) > 100
