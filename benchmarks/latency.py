@@ -54,8 +54,8 @@ def main() -> None:
         )
 
         plain = seconds(IDLE_CELLS)
-        running.execute("%tfwatch on")
-        watched = seconds(IDLE_CELLS)
+        # In the same cell, or the idle ones would count as parts of the one that runs them.
+        watched = seconds(f"%tfwatch on\n{IDLE_CELLS}")
         running.execute("%tfwatch off")
         print(f"%tfwatch on a cell without TensorFlow work: {(watched - plain) * 1e3:.2f} ms")
 
