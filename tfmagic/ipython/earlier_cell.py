@@ -4,8 +4,8 @@ import re
 
 from tfmagic.run.code.notebook import Notebook
 from tfmagic.run.options import OtherCell
+from tfmagic.syntax.ipython_lines import without_our_magic
 
-_OUR_LINE = re.compile(r"\A\s*%%tf\w+.*\n")
 _AN_ATTEMPT = re.compile(r"\s*%%tfcompare\b.*--with[ =]+last\b")
 _NO_WORK = re.compile(r"(?m)^\s*([%!#].*|(.*\btfmagic\b.*))?$")
 
@@ -22,7 +22,7 @@ def earlier_cell(notebook: Notebook, chosen: str) -> OtherCell:
         raise ValueError("It takes `last`, or the number in a cell's `In [ ]`.")
     elif (number := int(chosen)) not in cells:
         raise ValueError(f"This kernel has run no cell `In [{number}]`.")
-    body = _OUR_LINE.sub("", cells[number])
+    body = without_our_magic(cells[number])
     try:
         notebook.shell.compile.ast_parse(notebook.shell.transform_cell(body))
     except SyntaxError:

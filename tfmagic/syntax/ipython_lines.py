@@ -9,6 +9,7 @@ from tfmagic.syntax.parsing import parse_quietly
 _IPYTHON_LINE = re.compile(r"\s*(?:[!%?]|[\w.,()\[\] ]+=\s*[!%]|[\w.*]+\?\??\s*$)")
 # Under any other cell magic, the body is not run as Python in the notebook's namespace.
 _RUNS_ITS_BODY = re.compile(r"%%(?:tf\w+|time|capture|prun)\b")
+_OUR_MAGIC = re.compile(r"\A\s*%%tf\w+.*\n")
 _PLACEHOLDER = re.compile(r"^([ \t]*)(#?)_ipython_line_(\d+)_$", re.MULTILINE)
 
 
@@ -24,6 +25,10 @@ class Masked(NamedTuple):
             return line if found[2] else found[1] + line.lstrip()
 
         return _PLACEHOLDER.sub(typed, python)
+
+
+def without_our_magic(cell: str) -> str:
+    return _OUR_MAGIC.sub("", cell)
 
 
 def is_placeholder(code: str) -> bool:

@@ -29,11 +29,11 @@ def weighed(findings: Iterable[Finding], real: Recording) -> Iterator[Finding]:
     heaviest = max((cost.weight for cost in costs), default=0.0)
     for cost in (cost for cost in costs if cost.weight >= _CRUMB * heaviest):
         if warns and cost.is_alarm:
-            yield _as_finding(cost, "warning")
+            yield as_finding(cost, "warning")
         elif is_noted:
-            yield _as_finding(cost, "note")
+            yield as_finding(cost, "note")
 
 
-def _as_finding(cost: Cost, severity: Severity) -> Finding:
+def as_finding(cost: Cost, severity: Severity) -> Finding:
     public = Finding(*(getattr(cost, field.name) for field in dataclasses.fields(Finding)))
     return dataclasses.replace(public, severity=severity)

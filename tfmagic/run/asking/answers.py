@@ -10,12 +10,11 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from tfmagic.model.credentials import without_credentials
-from tfmagic.syntax.ipython_lines import mask
+from tfmagic.syntax.ipython_lines import mask, without_our_magic
 
 _FENCED = re.compile(
     r"^ {0,3}(`{3,}|~{3,}) *(python3?|py|ipython)? *\n(.*?)^ {0,3}\1", re.DOTALL | re.MULTILINE | re.I
 )
-_OUR_MAGIC = re.compile(r"\A\s*%%tf\w+.*\n")
 _NUMERICAL = frozenset(
     """tensorflow keras tf_keras numpy scipy pandas sklearn math cmath statistics random itertools functools
     collections operator bisect heapq dataclasses typing copy gc time""".split()
@@ -49,7 +48,7 @@ class BadAnswer(Exception):
 def cell_in(answer: object, original: str) -> str:
     """The longest block of code, with the lines that were sent masked as they were. Raises BadAnswer."""
     blocks = [match[3] for match in _FENCED.finditer(answer)] if isinstance(answer, str) else []
-    if not (code := _OUR_MAGIC.sub("", textwrap.dedent(max(blocks, key=len, default="")))).strip():
+    if not (code := without_our_magic(textwrap.dedent(max(blocks, key=len, default="")))).strip():
         raise BadAnswer("The answer held no block of code.")
     unmasked = dict(zip(without_credentials(original).splitlines(), original.splitlines(), strict=False))
     return "".join(f"{unmasked.get(line, line)}\n" for line in code.strip("\n").splitlines())

@@ -138,12 +138,9 @@ def _at_the_seam(trial: Trial, reference: Reference, real: Outcome, so_far: Ruli
         after = CloseLook(rehearser, trial.cell, reads_data="pipeline" in seams, like=before)
         assumed = frozenset().union(*(claim.assumes for claim in claims))
         if why := why_it_may_not_hold(assumed, rehearser, real, before, after):
-            lead = seen if so_far.status == "holds" else "It could not be compared over the whole job"
-            return (
-                partly_seen(f"{lead}, and {why}.")
-                if so_far.status == "holds"
-                else unknown(f"{lead}, and {why}.")
-            )
+            if so_far.status == "holds":
+                return partly_seen(f"{seen}, and {why}.")
+            return unknown(f"It could not be compared over the whole job, and {why}.")
         checks = [same_elements(before, after)] if "pipeline" in seams else []
         if "step" in seams:
             checks.append(same_steps(rehearser, before, after, trial.hidden_names))

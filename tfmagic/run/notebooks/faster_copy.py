@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import os
 import pickle
-import re
 import subprocess
 import sys
 import time
@@ -24,8 +23,8 @@ from tfmagic.run.notebooks.whole_proof import Change, Job, Proof, unproven
 from tfmagic.run.options import Options
 from tfmagic.run.session import Session
 from tfmagic.run.watching.live import LiveFeed
+from tfmagic.syntax.ipython_lines import without_our_magic
 
-_MAGIC_LINE = re.compile(r"\A(\s*%%tf\w+.*\n)?")
 _PROVING = (sys.executable, "-c", "from tfmagic.run.notebooks.whole_proof import main; main()")
 # In all it may take five times the plain run, plus a minute. The rest of that is for the proof of the whole.
 _SEARCH = (2.5, 35.0)
@@ -46,7 +45,7 @@ class FasterCopy(NotebookRun):
 
     def run(self) -> BaseException | None:
         error = super().run()
-        bodies = [_MAGIC_LINE.sub("", cell.source) for cell in self._cells]
+        bodies = [without_our_magic(cell.source) for cell in self._cells]
         obstacle = "The notebook did not run to its end." if error or self._shell.exit_now else self._obstacle
         self._proof = unproven(bodies, self._changes, obstacle or "The run of the copy did not finish.")
         try:
@@ -90,10 +89,7 @@ class FasterCopy(NotebookRun):
         else:
             said = f"The copy has {changes}, each verified in its own cell. The copy as a whole is not "
             said += f"verified. {proof.ruling.sentences[0]}"
-        diffs = (
-            diff_of(cell.source, new).replace("your cell", "before", 1).replace("the fix", "after", 1)
-            for cell, new in self._changed()
-        )
+        diffs = (diff_of(cell.source, new) for cell, new in self._changed())
         fix = Fix(
             "verified" if speedup else "untested",
             "",
@@ -109,7 +105,7 @@ class FasterCopy(NotebookRun):
     def _changed(self) -> list[tuple[CodeCell, str]]:
         pairs = zip(self._cells, self._proof.cells, strict=True)
         headed = (
-            (cell, cell.source.removesuffix(_MAGIC_LINE.sub("", cell.source)) + new) for cell, new in pairs
+            (cell, cell.source.removesuffix(without_our_magic(cell.source)) + new) for cell, new in pairs
         )
         return [(cell, new) for cell, new in headed if new.strip() != cell.source.strip()]
 
@@ -117,7 +113,7 @@ class FasterCopy(NotebookRun):
         return limit[0] * self._plain_seconds + limit[1] - (time.time() - self._began - self._plain_seconds)
 
     def _run_cell(self, cell: CodeCell) -> BaseException | None:
-        body, shell = _MAGIC_LINE.sub("", cell.source), self._shell
+        body, shell = without_our_magic(cell.source), self._shell
         try:
             shell.compile.ast_parse(shell.transform_cell(body))
         except SyntaxError:

@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tfmagic import rules
@@ -18,6 +18,7 @@ from tfmagic.model.wording import counted, duration
 from tfmagic.probe.core.internals import versions
 from tfmagic.rules.catalogue import all_rules
 from tfmagic.rules.engine.rule import Cost
+from tfmagic.rules.engine.worth import as_finding
 
 # Of the cells that pay a cost, and of the whole notebook.
 _FELT_SECONDS, _SHARE_OF_ITS_CELLS, _SHARE_OF_ALL = 0.2, 0.3, 0.02
@@ -52,8 +53,7 @@ def _small_costs(evidence: Evidence, place: str) -> Iterator[Finding]:
         # The cell's own report tells of a rule that fails.
         return
     for cost in sorted((cost for cost in found if cost.is_alarm), key=lambda cost: -cost.weight)[:1]:
-        public = Finding(*(getattr(cost, field.name) for field in fields(Finding)))
-        yield replace(public, place=cost.place or place)
+        yield replace(as_finding(cost, cost.severity), place=cost.place or place)
 
 
 def _placed(node: Node, place: str) -> Node:

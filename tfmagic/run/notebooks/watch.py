@@ -1,7 +1,6 @@
 """Watches a notebook: each cell on its own, and its functions across all cells."""
 
 import dataclasses
-import re
 from collections.abc import Callable
 
 from tfmagic.model.evidence import Evidence, Source
@@ -16,8 +15,8 @@ from tfmagic.run.options import Options
 from tfmagic.run.reporting import build_report
 from tfmagic.run.watching.live import LiveFeed
 from tfmagic.run.watching.real_run import RealRun
+from tfmagic.syntax.ipython_lines import without_our_magic
 
-_MAGIC_LINE = re.compile(r"\A\s*%%tf\w+.*\n")
 _IDLE_SECONDS = 0.03
 _watching: list["NotebookWatch"] = []
 
@@ -46,7 +45,7 @@ class NotebookWatch:
 
     def begin(self, source: Source, number: int, identity: object = None) -> RealRun:
         """A cell with the `identity` of an earlier one, or else with its text, takes that one's place."""
-        self._source, self._identity = source, identity or _MAGIC_LINE.sub("", source.text).strip()
+        self._source, self._identity = source, identity or without_our_magic(source.text).strip()
         self.real = real = RealRun(self._options(), self._feed, Locator(self._notebook.place_of))
         sources = (*self._notebook.earlier_sources(before=number), source)
         real.locator.sources = self._across.state.locator.sources = sources
